@@ -29,6 +29,7 @@ def located(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
+_MAY_HOLD_BOOLS = (bool, bool | None, dict[str, Any])
 ExistingPath = Annotated[Path, AfterValidator(located), PlainSerializer(str)]
 
 
@@ -57,7 +58,9 @@ class Settings(BaseModel):
         folded: dict[Any, Any] = {}
         for key, value in values.items():
             name = str(key).lower()
-            if name not in cls.model_fields or name in folded:
+            if name in cls.model_fields and name in folded:
+                raise ValueError(f"the key '{key}' is given twice")
+            if name not in cls.model_fields:
                 folded[key] = value
                 continue
             field = cls.model_fields[name]
@@ -73,7 +76,7 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _plain(cls, value: Any, info: ValidationInfo) -> Any:
-        if cls.model_fields[str(info.field_name)].annotation in (bool, dict[str, Any]):
+        if cls.model_fields[str(info.field_name)].annotation in _MAY_HOLD_BOOLS:
             return value
         members = value.values() if isinstance(value, dict) else value
         if any(
@@ -98,7 +101,27 @@ class Settings(BaseModel):
         if error["type"] == "literal_error":
             return unknown(key, value, re.findall("'(.*?)'", error["ctx"]["expected"]))
         reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        reason = re.sub(r"a valid dictionary( or instance of \w+)?", "a mapping of keys", reason)
         return f"'{key}' is {value!r:.80}, but {reason}." if key else reason
+
+
+class Record(Settings):
+    """A part of another program's file, whose other keys are of no concern."""
+
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+    @classmethod
+    def read(cls, content: Any, path: Path | str) -> Self:
+        """Check a file's content, and name the file in any error."""
+        try:
+            return cls.parse(content)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+
+def listed(value: Any) -> Any:
+    """Let one value stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def _sections(annotation: Any) -> Iterator[type[BaseModel]]:

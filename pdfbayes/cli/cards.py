@@ -1,27 +1,13 @@
 """Cards: the YAML files that describe a fit, and the built-in examples of them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from pdfbayes.errors import InputError, unknown
+from pdfbayes.io.documents import parse_yaml, read_yaml
 
 _EXAMPLES = Path(__file__).with_name("examples")
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a key that is given twice, of which YAML would silently keep the last."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value).lower()) in seen:
-                problem = f"the key '{key.value}' is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(name)
-        return super().construct_mapping(node, deep)
 
 
 def examples() -> dict[str, Path]:
@@ -48,7 +34,7 @@ def locate(name: str) -> Path:
 
 def read(path: Path, overrides: Sequence[str]) -> dict[Any, Any]:
     """Return a card's content, with each KEY=VALUE of `overrides` put in."""
-    card = _parse(path.read_bytes(), str(path))
+    card = read_yaml(path)
     if not isinstance(card, dict):
         raise InputError(f"{path} must hold lines of the form 'key: value', such as 'model: pdf'.")
     for override in overrides:
@@ -62,21 +48,9 @@ def read(path: Path, overrides: Sequence[str]) -> dict[Any, Any]:
             if not isinstance(section.get(key), dict):
                 section[key] = {}
             section = section[key]
-        section[_spelling(last, section)] = _parse(text, f"--set {override}")
+        section[_spelling(last, section)] = parse_yaml(text, f"--set {override}")
     return card
 
 
 def _spelling(name: str, section: dict[Any, Any]) -> Any:
     return next((key for key in section if str(key).lower() == name.lower()), name)
-
-
-def _parse(text: bytes | str, source: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line} is not valid YAML: {error.problem}.") from None
-    except yaml.YAMLError:
-        raise InputError(f"{source} is not plain text. Save it in the UTF-8 encoding.") from None
-    except ValueError as error:  # such as the date 2026-13-45
-        raise InputError(f"{source} is not valid YAML: {error}.") from None

@@ -97,6 +97,10 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     tables = command("tables", _tables).add_argument
     tables("folder", type=Path, metavar="DIR", help="where to write them")
     tables("--overwrite", action="store_true", help="replace tables that are there")
+    polynomials = command("polynomials", _polynomials).add_argument
+    polynomials("file", type=Path, metavar="FILE", help="the JSON file to write")
+    polynomials("--measurements", type=Path, metavar="TABLE", help="by default those of 2012")
+    polynomials("--overwrite", action="store_true", help="replace the file")
     return parser, list(commands.choices)
 
 
@@ -164,5 +168,12 @@ def _export(**options: Any) -> int:
 def _tables(**options: Any) -> int:
     """Build the shipped DIS and evolution tables; needs the 'theory' extra."""
     from pdfbayes.cli.tables import build
+
+    return build(**options)
+
+
+def _polynomials(**options: Any) -> int:
+    """Compute the predictions of the rare B-decay fit; needs the 'flavio' extra."""
+    from pdfbayes.cli.polynomials import build
 
     return build(**options)

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pdfbayes.errors import InputError
+from pdfbayes.io import spreadsheets
+from pdfbayes.io.files import read_text
 
 SEPARATORS = (";", ",", "|", "\t", " ")  # the last stands for any run of white space
-_NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eEdD][-+−]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eEdD][-+−]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
 # Not a comment: the mark that a spreadsheet leaves in a cell that it could not compute.
 _COMMENT = r"#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!).*"
@@ -25,19 +27,25 @@ class Cell(NamedTuple):
     place: str
 
 
+def read_pages(path: Path) -> dict[str, list[str]]:
+    """Return the lines of a text file, or of each sheet of a workbook."""
+    if path.suffix.lower() in spreadsheets.SUFFIXES:
+        return spreadsheets.read_workbook(path)
+    return {"": re.split(r"\r\n?|\n", read_text(path))}
+
+
 def read_lines(path: Path) -> list[str]:
-    """Return the lines of a UTF-8 file."""
-    try:
-        return path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it with that encoding.") from error
+    """Return the lines of a text file, or of a workbook's only sheet."""
+    pages = read_pages(path)
+    if len(pages) > 1:
+        raise InputError(f"{path} has the sheets {', '.join(pages)}. Keep one.")
+    return next(iter(pages.values()), [])
 
 
-def split(line: str, separator: str) -> list[str]:
+def split(line: str, separator: str, *, comments: bool = True) -> list[str]:
     """Return a line's cells, without any comment or empty cells at its end."""
-    line = re.sub(r'(^"?|\s)' + _COMMENT, "", line)
+    if comments and "#" in line:
+        line = re.sub(r'(^"?|\s)' + _COMMENT, "", line)
     if separator == " ":
         line = re.sub(r" (?=[%\[(])", "", " ".join(line.split()))  # a unit is not a cell
     try:
@@ -60,11 +68,11 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
-def numbers(path: Path, cells: Sequence[Cell]) -> np.ndarray:
+def numbers(path: Path | str, cells: Sequence[Cell]) -> np.ndarray:
     """Return the values of all of a file's numeric cells, which must agree on the decimal mark."""
     for cell in cells:
         if not is_number(cell.text):
-            found = f"{cell.text!r} is not a number" if cell.text else "the cell is empty"
+            found = f"{cell.text!r:.60} is not a number" if cell.text else "the cell is empty"
             raise InputError(
                 f"{path}, {cell.place}: {found}. Write a plain number, such as 0 or 1234.5."
             )

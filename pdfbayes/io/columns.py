@@ -1,4 +1,4 @@
-"""Named columns of numbers in a CSV, TSV or whitespace table."""
+"""Named columns of numbers in a table."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.cells import SEPARATORS, Cell, has_content, numbers, read_lines, split
+from pdfbayes.io.cells import numbers
+from pdfbayes.io.sheet import read_sheet
 
 
 def read_columns(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -14,33 +15,9 @@ def read_columns(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
 
     A column of whole numbers gives integers.
     """
-    lines = read_lines(path)
-    readings = [
-        (len(places), number, separator, header, places)
-        for number, line in enumerate(lines, 1)
-        for separator in SEPARATORS
-        for header in [split(line.lstrip("# "), separator)]  # NumPy writes it as a comment
-        if (places := _places(path, header, names))
-    ]
-    if not readings:
-        raise InputError(f"{path} has no header with any of the columns {', '.join(names)}.")
-    # A title can hold the same words, so of equal readings take the last line.
-    _, first, separator, header, places = max(readings, key=lambda reading: reading[:2])
-    content = [(n, line) for n, line in enumerate(lines, 1) if n > first and has_content(line)]
-    rows = [(number, split(line, separator)) for number, line in content]
-    if not rows:
-        raise InputError(f"{path} has a header but no rows.")
-    for number, row in rows:
-        if len(row) > len(header) or (separator == " " and len(row) < len(header)):
-            raise InputError(
-                f"{path}, line {number} has {len(row)} cells, but the header has {len(header)}. "
-                "Check for a missing heading or cell, or for decimal commas between commas."
-            )
-    cells = [
-        Cell("".join(row[place : place + 1]), f"line {number}, column {header[place]!r}")
-        for place in places.values()
-        for number, row in rows
-    ]
+    sheet = read_sheet(path, list(dict.fromkeys(name.lower() for name in names)), str.lower)
+    places = _places(path, sheet.header, names)
+    cells = [cell for place in places.values() for cell in sheet.column(place)]
     columns = numbers(path, cells).reshape(len(places), -1)
     return {name: _whole(column) for name, column in zip(places, columns, strict=True)}
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.data_set import DataSet, Recipe, dis_kinematics
+from pdfbayes.io.documents import read_yaml
 from pdfbayes.io.error_budget import Column, Growth, assemble
 
 _NULL = {"", "~", "null", "Null", "NULL", "None", ".nan"}
@@ -197,4 +197,4 @@ def _numbers(texts: list[str]) -> np.ndarray:
 
 def _load(path: Path) -> Any:
     # The base loader leaves scalars as text, which is several times faster than guessing types.
-    return yaml.load(path.read_bytes(), yaml.CBaseLoader)
+    return read_yaml(path, as_text=True)

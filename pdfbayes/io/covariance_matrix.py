@@ -1,4 +1,4 @@
-"""A covariance matrix in a text file, with or without labels on its rows and columns."""
+"""A covariance or correlation matrix in a file, with or without labels on its rows and columns."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,14 @@ def read_covariance(path: Path, size: int, labels: Sequence[str] | None = None) 
 
     If both the file and the points have `labels`, the matrix is put in the order of the points.
     """
-    matrix, rows, columns = _parse(path, size)
+    matrix = read_matrix(path, size, labels, "covariance")
+    _check(path, matrix)
+    return (matrix + matrix.T) / 2
+
+
+def read_matrix(path: Path, size: int, labels: Sequence[str] | None, kind: str) -> np.ndarray:
+    """Return any square matrix as it is written, in the order of the points' `labels`."""
+    matrix, rows, columns = _parse(path, size, kind)
     if labels is not None and not {label.lower() for label in labels} & set(columns):
         columns = []  # a title that has as many words as there are points
     if labels is not None and (rows or columns):
@@ -25,15 +32,14 @@ def read_covariance(path: Path, size: int, labels: Sequence[str] | None = None) 
         matrix = matrix[np.ix_(by_row, by_column)]
     elif rows and columns and sorted(rows) == sorted(columns) and rows != columns:
         matrix = matrix[:, _order(path, columns, rows)]
-    _check(path, matrix)
-    return (matrix + matrix.T) / 2
+    return matrix
 
 
-def _parse(path: Path, size: int) -> tuple[np.ndarray, list[str], list[str]]:
+def _parse(path: Path, size: int, kind: str) -> tuple[np.ndarray, list[str], list[str]]:
     """Return the numbers, and the labels of the rows and columns, which may be empty."""
     lines = [(n, line) for n, line in enumerate(read_lines(path), 1) if has_content(line)]
     if not lines:
-        raise InputError(f"{path} is empty; it should hold a covariance matrix.")
+        raise InputError(f"{path} is empty; it should hold a {kind} matrix.")
     separator = max(SEPARATORS, key=lambda s: sum(_score(split(line, s)) for _, line in lines[-3:]))
     rows = [(number, split(line, separator)) for number, line in lines]
     margin = min(next((i for i, cell in enumerate(row) if cell), 0) for _, row in rows)
@@ -41,7 +47,7 @@ def _parse(path: Path, size: int) -> tuple[np.ndarray, list[str], list[str]]:
     # Above the matrix may stand titles, then the columns' labels.
     start = next((i for i, (_, row) in enumerate(rows) if _holds_numbers(row)), None)
     if start is None:
-        raise InputError(f"{path} has no rows of numbers; it should hold a covariance matrix.")
+        raise InputError(f"{path} has no rows of numbers; it should hold a {kind} matrix.")
     top = rows[start][1]
     if len(rows) > start + 1 and _is_numeric_header(top, rows[start + 1][1]):
         start += 1
@@ -66,7 +72,7 @@ def _parse(path: Path, size: int) -> tuple[np.ndarray, list[str], list[str]]:
     if matrix.shape != (size, size):
         above = f"Line {rows[start - 1][0]} was taken for headings, not for a row of numbers."
         raise InputError(
-            f"{path} has {len(matrix)} by {matrix.shape[1]} numbers, but the covariance matrix of "
+            f"{path} has {len(matrix)} by {matrix.shape[1]} numbers, but the {kind} matrix of "
             f"the table's {size} points must be {size} by {size}. {above if start else ''}".strip()
         )
     columns = header[-matrix.shape[1] :] if len(header) in (matrix.shape[1], width) else []

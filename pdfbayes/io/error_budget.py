@@ -7,6 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from pdfbayes.errors import InputError
+from pdfbayes.io.quoted.records import numbered
 from pdfbayes.physics.measurements import Measurements
 
 Growth = Literal["counting", "additive", "multiplicative"]
@@ -59,7 +60,7 @@ def assemble(
         multiplicative=np.sqrt(variance["multiplicative"]),
         shifts=_shifts(sources, len(value)),
         scaling=np.outer(value != 0, [c.growth == "multiplicative" for c in sources]).astype(bool),
-        sources=np.array(_numbered(names), dtype=str),
+        sources=np.array(numbered(names), dtype=str),
         physical=np.array([c.physical for c in sources], dtype=bool),
     )
     return measurements, notes
@@ -164,13 +165,3 @@ def _shifts(columns: Sequence[Column], size: int) -> np.ndarray:
 def _covariance(columns: Sequence[Column], size: int) -> np.ndarray:
     shifts = _shifts(columns, size)
     return np.diag(_variance(columns, size)) + shifts @ shifts.T
-
-
-def _numbered(names: list[str]) -> list[str]:
-    """Tell apart the columns of one set that have the same name: they are separate sources."""
-    seen: dict[str, int] = {}
-    numbered = []
-    for name in names:
-        seen[name] = seen.get(name, 0) + 1
-        numbered.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return numbered

@@ -1,4 +1,4 @@
-"""Measurements in a CSV, TSV or whitespace table, with errors as columns, a matrix or both."""
+"""Measurements in a table, with errors as columns, a matrix or both."""
 
 import re
 from pathlib import Path
@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, numbers, read_lines, split
+from pdfbayes.io.cells import Cell, numbers
 from pdfbayes.io.covariance_matrix import read_covariance
 from pdfbayes.io.data_set import DataSet, dis_kinematics, paired_bins
 from pdfbayes.io.error_budget import Column, assemble, split_covariance
-from pdfbayes.io.table_columns import DIS_COLUMNS, Heading, name_and_unit, parse_heading
+from pdfbayes.io.sheet import read_sheet
+from pdfbayes.io.table_columns import DIS_COLUMNS, Heading, parse_heading
 
 _CHOICES: dict[str, dict[str, Any]] = {
     "observable": {"sigma_r": "sigma_r", "F2": "F2", "FL": "FL"},
@@ -69,61 +70,16 @@ def read_table(
 
 
 def _read_columns(path: Path) -> dict[Heading, list[Cell]]:
-    header, rows = _find_header(path, read_lines(path))
-    if not rows:
-        raise InputError(f"{path} has a header but no rows.")
-    for number, row in rows:
-        if len(row) > len(header):
-            raise InputError(
-                f"{path}, line {number} has {len(row)} cells, but the header has {len(header)}. "
-                "Check for a missing heading, or for decimal commas between commas."
-            )
     columns: dict[Heading, list[Cell]] = {}
     seen = set()
-    for index, text in enumerate(header):
-        texts = ["".join(row[index : index + 1]) for _, row in rows]
-        # Spreadsheets leave empty columns, and pandas and R number the rows without a heading.
-        if not text and (not any(texts) or (index == 0 and all(map(str.isdigit, texts)))):
-            continue
+    for text, cells in read_sheet(path, ["value"]).columns():
         heading = parse_heading(path, text)
         key = (heading.role, heading.name.lower(), heading.reach)
         if key in seen and heading.role != "ignore":
             raise InputError(f"{path} has two columns for {heading.name!r}.")
         seen.add(key)
-        places = (f"line {number}, column {text!r}" for number, _ in rows)
-        columns[heading] = list(map(Cell, texts, places))
+        columns[heading] = cells
     return columns
-
-
-def _find_header(path: Path, lines: list[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """Return the headings and the numbered rows below them.
-
-    The header is a line with a cell "value". A title can have that word too, and a line can split
-    in several ways, so the first reading that has a number below it and no ragged row is taken.
-    """
-    content = [(number, line) for number, line in enumerate(lines, 1) if has_content(line)]
-    readings = []
-    for number, line in enumerate(lines, 1):
-        for separator in SEPARATORS if "value" in line.lower() else ():
-            header = split(line.lstrip("# "), separator)  # NumPy writes it as a comment
-            names = [name_and_unit(cell)[0].lower() for cell in header]
-            if "value" in names:
-                rows = [(n, split(text, separator)) for n, text in content if n > number]
-                below = rows[0][1][names.index("value") :] if rows else []
-                rank = (
-                    bool(below) and is_number(below[0]),
-                    has_content(line),
-                    # Among comments it is the last that heads the rows.
-                    -number if has_content(line) else number,
-                    all(len(row) == len(header) for _, row in rows),
-                )
-                readings.append((rank, header, rows))
-    if not readings:
-        raise InputError(f"{path} has no header with a column named 'value'.")
-    # A comment is never the header of a table that has one of its own, above a faulty row.
-    own = [r for r in readings if r[0][1] and any(map(is_number, r[2][0][1] if r[2] else []))]
-    _, header, rows = max(own or readings, key=lambda reading: reading[0])
-    return header, rows
 
 
 def _without_percent(cell: Cell, heading: Heading) -> Cell:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.error_budget import Growth
+from pdfbayes.io.sheet import name_and_unit
 
 DIS_COLUMNS = ("observable", "exchange", "charge", "target")
 _GROWTHS: dict[str, Growth] = {
@@ -41,15 +42,6 @@ class Heading:
     unit: str = ""
     growth: Growth = "additive"
     reach: Literal["point", "set", "shared"] = "point"
-
-
-def name_and_unit(text: str) -> tuple[str, str]:
-    """Split "stat [pb]", "stat (%)" or "stat%" into the name and the unit."""
-    found = re.fullmatch(r"(.*?)[\s_]*(?:\[(.*)\]|\((.*)\)|(%|percent))", text, re.I)
-    if not found or text.lower() == "sqrt(s)":
-        return text, ""
-    unit = (found[2] or found[3] or found[4] or "").strip().lower()
-    return found[1], "%" if unit == "percent" else unit
 
 
 def parse_heading(path: Path, text: str) -> Heading:

@@ -15,8 +15,8 @@ from scipy import fft, special
 from scipy.interpolate import CubicSpline
 
 from pdfbayes.errors import InputError
-from pdfbayes.priors.arguments import is_traced, non_negative, numbers, shown
 from pdfbayes.priors.formula import Normalised, Unnormalised
+from pdfbayes.stats.arguments import is_traced, non_negative, numbers, shown
 
 _SPACING = 0.125
 _MAX_COUNTS = 2**22

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import Distribution, biject_to, constraints
 
-from pdfbayes.priors.arguments import between
+from pdfbayes.stats.arguments import between
 
 _REACH = 3.8  # sinh(sinh(3.8)) is 2e9 widths, beyond which even a Cauchy has 1e-10
 _ZOOMS, _ZOOM_NODES = 12, 33

@@ -15,9 +15,9 @@ from jax.scipy.special import polygamma
 from jax.tree_util import Partial
 
 from pdfbayes.errors import InputError
-from pdfbayes.priors.arguments import between, bounds, is_traced, numbers, shown
 from pdfbayes.priors.expectation import outcome_range, quadrature
 from pdfbayes.priors.formula import TOLERANCE, Normalised, Unnormalised, run_now
+from pdfbayes.stats.arguments import between, bounds, is_traced, numbers, shown
 
 Measurement = Callable[[Any], dist.Distribution | Sequence[dist.Distribution]]
 NODES = 1025

@@ -11,8 +11,8 @@ from jax.tree_util import Partial
 from numpyro.distributions import Distribution, ImproperUniform, constraints
 
 from pdfbayes.errors import InputError
-from pdfbayes.priors.arguments import between, is_traced, shown
 from pdfbayes.priors.polygon import Polygon
+from pdfbayes.stats.arguments import between, is_traced, shown
 
 # Nodes are evenly spaced in v, with logit((x - low) / (high - low)) = 2 sinh v. They crowd towards
 # both ends over hundreds of decades, and the trapezoidal rule converges exponentially.

@@ -9,8 +9,8 @@ from numpyro.distributions import biject_to, constraints
 from numpyro.distributions.transforms import Transform
 
 from pdfbayes.errors import InputError
-from pdfbayes.priors.arguments import is_traced, non_negative, numbers, shown
 from pdfbayes.priors.polygon import Piecewise, Polygon
+from pdfbayes.stats.arguments import is_traced, non_negative, numbers, shown
 
 
 class Histogram(Piecewise):

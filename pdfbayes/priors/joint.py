@@ -15,9 +15,9 @@ from jax.scipy.special import ndtr, ndtri
 from scipy import special, stats
 
 from pdfbayes.priors import marginal
-from pdfbayes.priors.arguments import between
 from pdfbayes.priors.mixture import Mixture, fit_mixture
 from pdfbayes.priors.polygon import Polygon
+from pdfbayes.stats.arguments import between
 
 
 class Joint(dist.Distribution):

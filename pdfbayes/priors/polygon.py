@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import Distribution, constraints
 
-from pdfbayes.priors.arguments import is_traced
+from pdfbayes.stats.arguments import is_traced
 
 
 class Polygon(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 from pdfbayes.errors import InputError
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import stored_name
-from pdfbayes.priors.arguments import between, numbers, shown
 from pdfbayes.priors.joint import Joint, fit_joint
 from pdfbayes.priors.marginal import evident_low, flexible
 from pdfbayes.priors.polygon import Piecewise
+from pdfbayes.stats.arguments import between, numbers, shown
 from pdfbayes.stats.diagnostics import diagnose
 
 

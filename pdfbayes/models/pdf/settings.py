@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from pdfbayes.settings import ExistingPath, Settings
+from pdfbayes.settings import ExistingPath, Settings, listed
 
 # Beyond 1 the likeliest scale factor is zero, and a bias has a power-law pole there.
 ErrorOnError = Annotated[float, Field(ge=0, le=1)]
@@ -23,10 +23,6 @@ def _kind_of_form(value: Any) -> str:
     if callable(value):
         return "<function>"
     return "<file>" if str(value).lower().endswith(".py") else "<name>"
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def _lower(value: Any) -> Any:
@@ -75,8 +71,8 @@ class DataEntry(Settings):
     file: ExistingPath | None = None
     covariance: ExistingPath | None = None
     covariance_mode: Annotated[Literal["add", "replace"] | None, BeforeValidator(_lower)] = None
-    theory: Annotated[list[ExistingPath], BeforeValidator(_listed)] = Field(default_factory=list)
-    factor: Annotated[list[Positive], BeforeValidator(_listed)] = Field(default=[1.0], min_length=1)
+    theory: Annotated[list[ExistingPath], BeforeValidator(listed)] = Field(default_factory=list)
+    factor: Annotated[list[Positive], BeforeValidator(listed)] = Field(default=[1.0], min_length=1)
     evolve: bool = False
     check_bins: bool = True
 
@@ -101,7 +97,7 @@ class DataSettings(Settings):
     """The measurements, and how far their errors and their theory are trusted."""
 
     data: Annotated[
-        list[Annotated[DataEntry, BeforeValidator(_entry)]], BeforeValidator(_listed)
+        list[Annotated[DataEntry, BeforeValidator(_entry)]], BeforeValidator(listed)
     ] = Field([DataEntry(set="hera")], min_length=1)
     q2_min: float = Field(3.5, ge=2)
     w2_min: float = Field(12.5, ge=4)
@@ -130,4 +126,4 @@ class PdfSettings(DataSettings):
         Discriminator(lambda value: _kind(value).replace("list", "number")),
     ] = NormalPrior(mean=0.118, sd=0.002)
     correlations: dict[str, CorrelationPrior] = Field(default_factory=dict)
-    tolerances: Annotated[list[Positive], BeforeValidator(_listed)] = Field([1.0, 50.0, 100.0])
+    tolerances: Annotated[list[Positive], BeforeValidator(listed)] = Field([1.0, 50.0, 100.0])

@@ -10,7 +10,7 @@ from jax.scipy.stats import norm
 from numpyro.distributions import Distribution
 
 from pdfbayes.errors import InputError
-from pdfbayes.priors.arguments import between, bounds, common_shape, is_traced, numbers, shown
+from pdfbayes.stats.arguments import between, bounds, common_shape, is_traced, numbers, shown
 
 # Further out than this many widths, a Gaussian's tail is below the range of floating point.
 _REACH = 37.0

@@ -1,0 +1,37 @@
+"""`pdfbayes polynomials`: computing the predictions of the rare B-decay fit."""
+
+import importlib.util
+import json
+from pathlib import Path
+
+import numpy as np
+
+from pdfbayes.errors import InputError
+from pdfbayes.inference.progress import progress_bar
+from pdfbayes.io.atomic import replacing
+from pdfbayes.io.quoted.table import read_measurements
+
+_MEASUREMENTS = Path(__file__).parents[1] / "models" / "b_decays" / "measurements.csv"
+
+
+def build(file: Path, measurements: Path | None, overwrite: bool) -> int:
+    """Write the polynomials of every observable in a table of measurements."""
+    if file.exists() and not overwrite:
+        raise InputError(f"{file} already exists. Add --overwrite to replace it.")
+    if not importlib.util.find_spec("flavio"):
+        raise InputError("Computing polynomials needs the 'flavio' extra: pip install '.[flavio]'")
+    from pdfbayes.theory import build_b_decays
+
+    quoted = read_measurements(measurements or _MEASUREMENTS)
+    total, names = (
+        np.linalg.norm([e.size for e in quoted.errors], axis=0),
+        np.array(quoted.quantity),
+    )
+    errors = {name: total[names == name].min() for name in quoted.quantity}
+    with progress_bar(None, "flavio", " points") as bar:
+        content = build_b_decays.build(errors, bar.update)
+    with replacing(file) as partial:
+        text = json.dumps(content, separators=(",", ":"), ensure_ascii=False)
+        partial.write_text(text.replace("]],", "]],\n") + "\n", encoding="utf-8")
+    print(f"Wrote {file}.")
+    return 0

@@ -1,0 +1,133 @@
+"""The one reader of tables with a header, as people type them or save them from spreadsheets."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from pdfbayes.errors import InputError
+from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, read_pages, split
+
+_MOST_TITLE_LINES = 2000
+
+Row = tuple[int, list[str]]  # its number in the file, and its cells
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Headings, and numbered rows of as many cells; `noun` is what the numbers count."""
+
+    path: Path | str
+    header: list[str]
+    rows: list[Row]
+    noun: str = "line"
+
+    def column(self, index: int) -> list[Cell]:
+        """Return the cells under one heading."""
+        title = self.header[index]
+        return [Cell(row[index], f"{self.noun} {n}, column {title!r}") for n, row in self.rows]
+
+    def columns(self) -> list[tuple[str, list[Cell]]]:
+        """Return every heading with its cells, less empty columns and unheaded row numbers."""
+        found = []
+        for index, title in enumerate(self.header):
+            texts = [row[index] for _, row in self.rows]
+            if title or (any(texts) and not (index == 0 and all(map(str.isdigit, texts)))):
+                found.append((title, self.column(index)))
+        return found
+
+    def find(self, *keys: str) -> list[Cell] | None:
+        """Return the cells of the column that has any of these `keys`; see `key_of`."""
+        places = [index for index, title in enumerate(self.header) if key_of(title) in keys]
+        if len(places) > 1:
+            raise InputError(f"{self.path} has two columns for {keys[0]!r}.")
+        return self.column(places[0]) if places else None
+
+
+def name_and_unit(text: str) -> tuple[str, str]:
+    """Split "stat [pb]", "stat (%)" or "stat%" into the name and the unit."""
+    if text.lower() != "sqrt(s)" and len(text) < 200:
+        found = re.fullmatch(r"(.*?)(?:\[(.*)\]|\((.*)\)|(%|percent))", text, re.I)
+        if found:
+            unit = (found[2] or found[3] or found[4] or "").strip().lower()
+            return found[1].rstrip(" _"), "%" if unit == "percent" else unit
+    return text, ""
+
+
+def key_of(title: str) -> str:
+    """Return a heading in lower case, without its unit, and with underscores between its words."""
+    return "_".join(re.findall(r"[^\s_.]+", name_and_unit(title)[0].lower()))
+
+
+def read_sheet(
+    path: Path, keys: Collection[str], key: Callable[[str], str] = key_of, *, empty: bool = False
+) -> Sheet:
+    """Return the table whose header has the most of `keys`; it may have no rows only if `empty`."""
+    found = {
+        name: reading
+        for name, lines in read_pages(path).items()
+        if (reading := _find_header(lines, keys, key))
+    }
+    if not found:
+        wanted = f"a column named '{next(iter(keys))}'"
+        wanted = wanted if len(keys) == 1 else f"any of the columns {', '.join(keys)}"
+        raise InputError(f"{path} has no header with {wanted}.")
+    if len(found) > 1:
+        raise InputError(f"{path} has such a table on the sheets {', '.join(found)}. Keep one.")
+    ((separator, header, lines),) = found.values()
+    rows = [(number, _cells(line, separator, len(header))) for number, line in lines]
+    if not (rows or empty):
+        raise InputError(f"{path} has a header but no rows.")
+    for number, row in rows:
+        if len(row) > len(header) or (separator == " " and len(row) < len(header)):
+            raise InputError(
+                f"{path}, line {number} has {len(row)} cells, but the header has {len(header)}. "
+                "Check for a missing heading or cell, or for decimal commas between commas."
+            )
+        row += [""] * (len(header) - len(row))
+    return Sheet(path, header, rows)
+
+
+def _cells(line: str, separator: str, count: int) -> list[str]:
+    """Split a row; a '#' that would cut it short is part of a name, as in "run #2"."""
+    row = split(line, separator)
+    if len(row) < count and "#" in line and separator != " ":
+        whole = split(line, separator, comments=False)
+        return whole if len(row) < len(whole) <= count else row
+    return row
+
+
+def _find_header(
+    lines: list[str], keys: Collection[str], key: Callable[[str], str]
+) -> tuple[str, list[str], list[tuple[int, str]]] | None:
+    """Return the separator, the headings and the numbered lines below them.
+
+    A title or a comment can hold the same words, and a line can split in several ways. So the
+    reading with the most keys is taken, and of those the first that has its numbers below it.
+    """
+    content = [(number, line) for number, line in enumerate(lines, 1) if has_content(line)]
+    readings = []
+    for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
+        for separator in SEPARATORS if re.search(r"[^\W\d]", line) else ():
+            header = split(line.lstrip("# "), separator)  # NumPy writes it as a comment
+            places = {key(title): i for i, title in enumerate(header) if key(title) in keys}
+            if not places:
+                continue
+            following = [text for n, text in content[: number + 20] if n > number][:20]
+            below = [_cells(text, separator, len(header)) for text in following]
+            first = below[0] if below else []
+            rank = (
+                # A comment is never the header of a table that has one of its own.
+                has_content(line) and any(map(is_number, first)),
+                len(places),
+                any(is_number(first[i]) for i in places.values() if i < len(first)),
+                has_content(line),
+                # Among comments and titles it is the last that heads the rows.
+                -number if has_content(line) and any(map(is_number, first)) else number,
+                all(len(row) == len(header) for row in below),
+            )
+            readings.append((rank, number, separator, header))
+    if not readings:
+        return None
+    _, number, separator, header = max(readings, key=lambda reading: reading[0])
+    return separator, header, [(n, line) for n, line in content if n > number]
