@@ -9,6 +9,7 @@ from pdfbayes.runtime import use_double_precision
 
 if TYPE_CHECKING:
     from pdfbayes import models, plots, priors
+    from pdfbayes.analyses.combination.fitting import combine
     from pdfbayes.analyses.pdf.closure import closure
     from pdfbayes.analyses.pdf.export import export_lhapdf
     from pdfbayes.analyses.pdf.fitting import fit_pdf
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from pdfbayes.analyses.pdf.predictions import cross_sections, luminosities, predict
     from pdfbayes.analyses.pdf.results import chi2_by_set, sources, tensions
     from pdfbayes.analyses.pdf.reweighting import reweight
+    from pdfbayes.batches.interface import batch, toys
+    from pdfbayes.batches.result import Toys, load_toys
+    from pdfbayes.batches.running import merge
     from pdfbayes.inference.checks.influence import loo
     from pdfbayes.inference.checks.predictive import goodness_of_fit, pulls
     from pdfbayes.inference.curvature import hessian
@@ -33,10 +37,13 @@ __all__ = [
     "Fit",
     "InputError",
     "ModelError",
+    "Toys",
     "attach",
+    "batch",
     "bayes",
     "chi2_by_set",
     "closure",
+    "combine",
     "compare",
     "cross_sections",
     "evidence",
@@ -47,8 +54,10 @@ __all__ = [
     "hessian",
     "least_squares",
     "load",
+    "load_toys",
     "loo",
     "luminosities",
+    "merge",
     "models",
     "partons",
     "plots",
@@ -60,6 +69,7 @@ __all__ = [
     "sensitivity",
     "sources",
     "tensions",
+    "toys",
     "update",
     "with_priors",
 ]
@@ -68,10 +78,13 @@ __version__ = importlib.metadata.version("pdfbayes")
 # Imported on first use, so that the command line answers before JAX has loaded.
 _HOMES = {
     "Fit": "inference.result",
+    "Toys": "batches.result",
     "attach": "inference.source",
+    "batch": "batches.interface",
     "bayes": "inference.evidence.comparison",
     "chi2_by_set": "analyses.pdf.results",
     "closure": "analyses.pdf.closure",
+    "combine": "analyses.combination.fitting",
     "compare": "inference.evidence.comparison",
     "cross_sections": "analyses.pdf.predictions",
     "evidence": "inference.evidence.choice",
@@ -82,8 +95,10 @@ _HOMES = {
     "hessian": "inference.curvature",
     "least_squares": "analyses.pdf.hessian",
     "load": "inference.result",
+    "load_toys": "batches.result",
     "loo": "inference.checks.influence",
     "luminosities": "analyses.pdf.predictions",
+    "merge": "batches.running",
     "partons": "analyses.pdf.partons",
     "predict": "analyses.pdf.predictions",
     "pulls": "inference.checks.predictive",
@@ -92,6 +107,7 @@ _HOMES = {
     "sensitivity": "inference.sensitivity",
     "sources": "analyses.pdf.results",
     "tensions": "analyses.pdf.results",
+    "toys": "batches.interface",
     "update": "inference.updating",
     "with_priors": "inference.sensitivity",
 }

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Field,
     PlainSerializer,
     ValidationError,
     ValidationInfo,
@@ -29,12 +30,17 @@ def located(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
+# Beyond 1 the likeliest scale factor is zero, and a bias has a power-law pole there.
+ErrorOnError = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
 _MAY_HOLD_BOOLS = (bool, bool | None, dict[str, Any])
 ExistingPath = Annotated[Path, AfterValidator(located), PlainSerializer(str)]
 
 
 class Settings(BaseModel):
     """A frozen set of options that refuses unknown keys."""
+
+    ESS: ClassVar[float] = 400.0  # the default of a model that has these settings
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 
 from pdfbayes.analyses.pdf import closure
-from pdfbayes.cli.run import NOT_CONVERGED, opened, plain
+from pdfbayes.cli.run import NOT_CONVERGED, opened
 from pdfbayes.errors import InputError
+from pdfbayes.io.typeset import plain
 from pdfbayes.models.pdf import PdfSettings
 
 

@@ -1,7 +1,6 @@
 """`pdfbayes run`: from a card to a folder of results and a verdict."""
 
 import json
-import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import create_model
 
 from pdfbayes.cli import cards, folders
@@ -19,6 +17,7 @@ from pdfbayes.cli.report import render
 from pdfbayes.errors import ConvergenceWarning, InputError
 from pdfbayes.inference.options import Options, SamplingOptions
 from pdfbayes.inference.result import Fit
+from pdfbayes.io.typeset import plain
 from pdfbayes.settings import Settings
 
 NOT_CONVERGED = 3
@@ -105,14 +104,3 @@ def _summary(job: Job, fit: Fit) -> dict[str, Any]:
         "card": job.card,
         "sampling": fit.sampling,
     }
-
-
-def plain(value: Any) -> Any:
-    """Return `value` in JSON's own types; it has no NaN, so that becomes null."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(member) for member in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -110,7 +110,7 @@ def fit_target(
 ) -> Fit:
     """Do the work of `fit` for a program that is staged already."""
     began = time.perf_counter()
-    chosen = _asked_for(target, options.sampler, proposal)
+    chosen = kernel_for(target, options.sampler, proposal)
     rng = np.random.default_rng(options.seed)
     # The cores are the chains'. BLAS threads would only spin on these small matrices.
     with progress_bar(progress, "Searching for modes", " draws") as bar, threadpool_limits(1):
@@ -140,7 +140,7 @@ def finished(
     return Fit(build_tree(posterior.sample, site_values(target, mode), observed, labels, record))
 
 
-def _asked_for(target: Target, sampler: Sampler, proposal: Proposal | None) -> Kernel | None:
+def kernel_for(target: Target, sampler: Sampler, proposal: Proposal | None) -> Kernel | None:
     """Return the kernel that the user's choice or the model dictates, if either does."""
     if proposal is not None and sampler not in ("auto", "metropolis"):
         raise InputError(f"A proposal needs sampler='metropolis', not {sampler!r}.")

@@ -20,7 +20,7 @@ from pdfbayes.inference.extension import Function, derive
 from pdfbayes.inference.storage import read_tree, write_tree
 from pdfbayes.inference.tree import site_name
 from pdfbayes.inference.verdict import Verdict
-from pdfbayes.io.typeset import Table
+from pdfbayes.io.typeset import Table, listing
 from pdfbayes.stats import estimators
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.intervals import Interval, central_interval, shape_of
@@ -58,6 +58,19 @@ class Fit:
     def sampling(self) -> dict[str, Any]:
         """The sampler that ran, with its options and tuning."""
         return json.loads(self.tree.attrs["sampling"])
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """What a built-in analysis has found, as in the `results` of summary.json."""
+        if "results" not in self.tree.attrs:
+            raise InputError("This fit has no results of its own; see summary() and table().")
+        self._warn()
+        return json.loads(self.tree.attrs["results"])
+
+    @property
+    def highlights(self) -> dict[str, str]:
+        """A built-in analysis's chief results, in words."""
+        return json.loads(self.tree.attrs.get("highlights", "{}"))
 
     @property
     def log_z(self) -> Estimate:
@@ -180,15 +193,22 @@ class Fit:
 
     def __repr__(self) -> str:
         table, rest = elements.preview(self.tree)
-        return f"{self.verdict}\n{table.to_string()}{rest}"
+        return f"{self.verdict}\n{self._found}{table.to_string()}{rest}"
 
     def _repr_html_(self) -> str:
         table, rest = elements.preview(self.tree)
         return (
+            "<div class='tex2jax_ignore mathjax_ignore'>"
             f"<p style='font-weight: bold; white-space: pre-wrap; color: "
             f"{'#1a7f37' if self.converged else '#cf222e'}'>{html.escape(str(self.verdict))}</p>"
-            f"{table.to_html()}<p>{rest}</p>"
+            f"<pre style='white-space: pre-wrap'>{html.escape(self._found.strip(chr(10)))}</pre>"
+            f"{table.to_html()}<p>{rest}</p></div>"
         )
+
+    @property
+    def _found(self) -> str:
+        notes = json.loads(self.tree.attrs.get("results", "{}")).get("notes", [])
+        return f"\n{listing(self.highlights, notes)}\n\n" if self.highlights else ""
 
     @property
     def _note(self) -> str:

@@ -46,9 +46,10 @@ def source_of(fit: Fit) -> Source:
     """Return a fit's model and data, or say how to supply them."""
     if not isinstance(fit, Fit):
         raise InputError(f"A fit is needed, as pb.fit returns one; got a {type(fit).__name__}.")
-    if "log_density_check" not in fit.sampling or "model" in fit.tree.attrs:
+    if "log_density_check" not in fit.sampling or ("model" in fit.tree.attrs and not fit.source):
         raise InputError(
-            "This works on fits made by pb.fit, and not on those of a built-in analysis."
+            "This needs the model and data behind a fit. Of the built-in analyses, the PDF fit does "
+            "not keep them, and the others only until they are saved."
         )
     if fit.source is None:
         raise InputError(

@@ -19,17 +19,26 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str], overwrite: bool)
         tree.to_netcdf(partial, engine="h5netcdf")
 
 
-def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
-    """Read a file, or the posterior in a run's folder, if its format is known."""
-    path = Path(path).expanduser()
-    path = path / "posterior.nc" if path.is_dir() else path
+def open_tree(path: Path) -> xr.DataTree:
+    """Read any netCDF file into memory."""
     if not path.exists():
         raise InputError(f"There is no file {path}.")
     try:
         with xr.open_datatree(path, engine="h5netcdf") as stored:
-            tree = stored.load()
-    except (OSError, ValueError) as error:
+            return stored.load()
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or is no netCDF file: {error}") from None
+
+
+def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
+    """Read a file, or the posterior in a run's folder, if its format is known."""
+    path = Path(path).expanduser()
+    if (path / "study.json").exists():
+        raise InputError(f"{path} holds a batch of fits, which opens with pb.load_toys.")
+    path = path / "posterior.nc" if path.is_dir() else path
+    tree = open_tree(path)
+    if "study" in tree.attrs:
+        raise InputError(f"{path} holds a batch of fits, which opens with pb.load_toys.")
     version = tree.attrs.get("format_version")
     if version is None:
         raise InputError(f"{path} was not written by pdfbayes: it has no format_version.")

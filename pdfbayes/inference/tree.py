@@ -21,6 +21,11 @@ _RESERVED = (*SAMPLE_DIMS, "diagnostic")
 _PACKAGES = ("pdfbayes", "jax", "numpyro", "blackjax", "numpy", "xarray", "nnpdf-data")
 
 
+def versions() -> dict[str, str]:
+    """Return the versions of the packages that a result depends on."""
+    return {name: importlib.metadata.version(name) for name in _PACKAGES}
+
+
 def stored_name(site: str) -> str:
     """Return a site's name in the tree, where '/' would start a group: it becomes U+2215."""
     return site.replace("/", "\N{DIVISION SLASH}")
@@ -109,6 +114,6 @@ def build_tree(
         "seed": record["seed"],
         "verdict": json.dumps(asdict(sample.verdict)),
         "sampling": json.dumps(record),
-        "versions": json.dumps({name: importlib.metadata.version(name) for name in _PACKAGES}),
+        "versions": json.dumps(versions()),
     }
     return tree

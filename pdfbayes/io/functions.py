@@ -3,9 +3,32 @@
 import runpy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ValidationInfo
 
 from pdfbayes.errors import InputError, unknown
+from pdfbayes.settings import located
+
+
+def _named(value: Any, info: ValidationInfo) -> Any:
+    if callable(value):
+        return value
+    file, _, name = str(value).rpartition(":")
+    if not (file and name.strip().isidentifier()):
+        raise ValueError("it must be a file and a function, as in my_model.py:counting")
+    return f"{located(Path(file.strip()), info)}:{name.strip()}"
+
+
+Function = Annotated[Any, AfterValidator(_named)]  # a function, or in a card "file.py:name"
+
+
+def function_of(given: Any) -> Callable[..., Any]:
+    """Return the function that a validated `Function` stands for."""
+    if callable(given):
+        return given
+    file, _, name = given.rpartition(":")
+    return load_function(Path(file), name)
 
 
 def load_function(path: Path, name: str) -> Callable[..., Any]:

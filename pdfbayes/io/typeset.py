@@ -5,8 +5,9 @@ import math
 import numbers
 import os
 import re
+import textwrap
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -200,6 +201,25 @@ def _parts(cell: Any) -> dict[str, Any]:
         for count, piece in enumerate(cell, 1)
         for end, value in zip(("low", "high"), piece, strict=True)
     }
+
+
+def listing(values: Mapping[str, str], notes: Sequence[str] = ()) -> str:
+    """Return labelled results in two columns, with any notes below them."""
+    width = max(map(len, values), default=0)
+    lines = [f"  {label:{width}}  {value}" for label, value in values.items()]
+    wrapped = [textwrap.fill(f"Note: {note}", 100, subsequent_indent="  ") for note in notes]
+    return "\n".join([*lines, *[""] * bool(notes), *wrapped])
+
+
+def plain(value: Any) -> Any:
+    """Return `value` in JSON's own types; it has no NaN, so that becomes null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(member) for member in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def frame_of(rows: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:

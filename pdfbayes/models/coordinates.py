@@ -43,7 +43,7 @@ class Coordinates(Transform):
 
 
 class SampledIn(Distribution):
-    """The distribution `prior` of a vector, which samplers explore in the given `coordinates`."""
+    """The distribution `prior`, which samplers explore in the given `coordinates`."""
 
     pytree_data_fields = ("prior", "coordinates")
 
@@ -66,13 +66,15 @@ class SampledIn(Distribution):
 
 
 class _Image(constraints.Constraint):
-    event_dim = 1
-
     def __init__(self, coordinates: Transform) -> None:
         self.coordinates = coordinates
 
+    @property
+    def event_dim(self) -> int:  # type: ignore[override]
+        return self.coordinates.codomain.event_dim
+
     def __call__(self, x: Any) -> Any:
-        return constraints.real_vector(x)
+        return self.coordinates.codomain(x)
 
     def feasible_like(self, prototype: Any) -> Any:
         return self.coordinates(jnp.zeros_like(prototype))

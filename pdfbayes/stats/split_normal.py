@@ -33,6 +33,7 @@ class SplitNormal(Distribution):
     """
 
     pytree_data_fields = ("peak", "minus", "plus", "low", "high", "_support")
+    pytree_aux_fields = ("is_whole",)
 
     def __init__(self, mode: Any, minus: Any, plus: Any, low: Any = None, high: Any = None) -> None:
         self.peak = numbers("mode", mode, np.isfinite, "finite")
@@ -40,6 +41,7 @@ class SplitNormal(Distribution):
             numbers(name, width, lambda x: np.isfinite(x) & (x > 0), "a positive, finite width")
             for name, width in (("minus", minus), ("plus", plus))
         )
+        self.is_whole = low is None and high is None
         self.low, self.high = bounds(low, high)
         shape = common_shape(
             mode=self.peak, minus=self.minus, plus=self.plus, low=self.low, high=self.high
@@ -57,7 +59,8 @@ class SplitNormal(Distribution):
     def log_prob(self, value: Any, intermediates: Any = None) -> Any:
         """Return the normalised log density; it is NaN for a traced width that is not positive."""
         pull = (value - self.peak) / jnp.where(value < self.peak, self.minus, self.plus)
-        inside = norm.logpdf(pull) - jnp.log(self._moment(0, self.high))
+        whole = (self.minus + self.plus) / 2 if self.is_whole else self._moment(0, self.high)
+        inside = norm.logpdf(pull) - jnp.log(whole)
         inside = jnp.where((self.minus > 0) & (self.plus > 0), inside, jnp.nan)
         return jnp.where((value < self.low) | (value > self.high), -jnp.inf, inside)
 

@@ -112,6 +112,13 @@ class Target:
         return Target(self.program, swapped)
 
     @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of every latent and deterministic site, in the model's order."""
+        z = jax.ShapeDtypeStruct((self.program.layout.size,), float)
+        found = jax.eval_shape(Target.values, self, z)
+        return {name: found[name].shape for name in self.program.names}
+
+    @property
     def model(self) -> Model:
         """The program itself, with its data bound."""
         return self.program.bind(self.data)

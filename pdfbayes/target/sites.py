@@ -98,11 +98,11 @@ def evaluate(model: Model, coordinates: Values) -> Evaluation:
         elif site["type"] == "sample":
             observed[name] = jnp.asarray(site["value"])
         if site["type"] == "sample":
-            log_densities[name] += jnp.where(_is_defined(site["fn"]), 0.0, -jnp.inf)
+            log_densities[name] += jnp.where(is_defined(site["fn"]), 0.0, -jnp.inf)
     return Evaluation(log_densities, log_jacobian, values, observed, tuple(factors))
 
 
-def _is_defined(distribution: Distribution) -> Any:
+def is_defined(distribution: Distribution) -> Any:
     """Say whether rates and probabilities are in range, which NumPyro cannot check under JIT.
 
     Other bad arguments give NaN, but a count of zero has a finite density at a negative rate.
@@ -122,6 +122,12 @@ def trace_prior(model: Model, key: jax.Array, given: Values | None = None) -> di
     Sites in `given` take those values.
     """
     return {name: site for name, site in _trace(model, key, given).items() if is_latent(site)}
+
+
+def trace_all(model: Model) -> dict[str, Site]:
+    """Return every site, at some draw from the prior."""
+    with numpyro.validation_enabled(False):
+        return _trace(model, jax.random.key(0), None)
 
 
 def observations(model: Model) -> np.ndarray | None:

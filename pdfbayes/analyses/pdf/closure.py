@@ -9,8 +9,9 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from pdfbayes import runtime
+from pdfbayes.analyses.frame import parse
 from pdfbayes.analyses.pdf.completion import flat_draws
-from pdfbayes.analyses.pdf.fitting import parse, sample
+from pdfbayes.analyses.pdf.fitting import sample
 from pdfbayes.analyses.pdf.quantities import quantities
 from pdfbayes.analyses.pdf.simulation import simulate
 from pdfbayes.errors import InputError, ModelError, unknown
@@ -115,7 +116,7 @@ def closure(
         are so many times wider than quoted.
     """
     study = Study.parse({"n": n, "truth": truth, "understate": understate})
-    return run(study, *parse(choices), progress)
+    return run(study, *parse(PdfSettings, choices), progress)
 
 
 def run(study: Study, settings: PdfSettings, options: Options, progress: bool | None) -> Closure:

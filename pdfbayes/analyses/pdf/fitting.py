@@ -7,9 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pdfbayes import runtime
+from pdfbayes.analyses.frame import parse
 from pdfbayes.analyses.pdf import groups
 from pdfbayes.analyses.pdf.completion import complete
-from pdfbayes.errors import InputError, unknown
 from pdfbayes.inference.fitting import fit_target
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
@@ -66,17 +66,7 @@ def fit_pdf(*, progress: bool | None = None, **choices: Any) -> Fit:
         With the sites `form`, `residual`, `alpha_s`, `bias`, `scale` and `correlation`. See
         `partons` for xf.
     """
-    return run(*parse(choices), progress)
-
-
-def parse(choices: dict[str, Any]) -> tuple[PdfSettings, Options]:
-    """Split keyword arguments into the model's settings and the engine's."""
-    known = [*PdfSettings.model_fields, *Options.model_fields]
-    for name in choices.keys() - known:
-        raise InputError(unknown("argument", name, known))
-    options = {name: value for name, value in choices.items() if name in Options.model_fields}
-    settings = {name: value for name, value in choices.items() if name not in options}
-    return PdfSettings.parse(settings), Options.parse(options)
+    return run(*parse(PdfSettings, choices), progress)
 
 
 def run(settings: PdfSettings, options: Options, progress: bool | None = None) -> Fit:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdfbayes import plots
-from pdfbayes.cli.models.own_card import OwnSettings, distribution
+from pdfbayes.cli.models.own_card import OwnSettings
 from pdfbayes.cli.report import Section
 from pdfbayes.errors import ConvergenceWarning, InputError, ModelError
 from pdfbayes.inference import fitting
@@ -23,6 +23,7 @@ from pdfbayes.inference.sensitivity import sensitivity
 from pdfbayes.inference.tree import Labels
 from pdfbayes.inference.updating import sample_prior
 from pdfbayes.io.typeset import Table
+from pdfbayes.priors.written import distribution
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.rounding import plus_minus
 
@@ -36,7 +37,10 @@ def run(settings: OwnSettings, options: Options) -> Fit:
     programs = settings.programs()
     own, asked = list(programs)[-1], settings.sensitivity
     priors = {
-        label: {site: distribution(site, given) for site, given in each.items()}
+        label: {
+            site: given if isinstance(given, bool) else distribution(site, given)
+            for site, given in each.items()
+        }
         for label, each in (asked.priors if asked else {}).items()
     }
     with warnings.catch_warnings():

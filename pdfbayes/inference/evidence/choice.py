@@ -136,7 +136,7 @@ def integrate(
         if not roles.is_normalised:
             norm = _normalisation(prepared(replace(target, part="prior")))
         task = prepared(target)
-        total = _automatic(task) if options.method == "auto" else _METHODS[options.method](task)
+        total = automatic(task) if options.method == "auto" else _METHODS[options.method](task)
     error = float(np.hypot(total.error, norm.error))
     result = Evidence(
         Estimate(total.log_z - norm.log_z, error), error, total.method, total.problems
@@ -146,7 +146,7 @@ def integrate(
 
 def _normalisation(task: Task) -> Integral:
     propriety.require_proper(task.target, task.found)
-    integral, roles = _automatic(task), task.target.program.roles
+    integral, roles = automatic(task), task.target.program.roles
     if integral.problems:
         raise ModelError(
             f"The prior, with '{(roles.prior + roles.unnormalised)[0]}', could not be normalised, "
@@ -155,7 +155,7 @@ def _normalisation(task: Task) -> Integral:
     return integral
 
 
-def _automatic(task: Task) -> Integral:
+def automatic(task: Task) -> Integral:
     """Return the first integral that passes its checks, or else the first one."""
     failed = []
     for method in _candidates(task):

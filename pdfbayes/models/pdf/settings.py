@@ -6,11 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from pdfbayes.settings import ExistingPath, Settings, listed
-
-# Beyond 1 the likeliest scale factor is zero, and a bias has a power-law pole there.
-ErrorOnError = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0)]
+from pdfbayes.settings import ErrorOnError, ExistingPath, Positive, Settings, listed
 
 
 def _kind(value: Any) -> str:

@@ -1,0 +1,1 @@
+"""Combining measurements: `pb.combine`."""

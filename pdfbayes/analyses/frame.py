@@ -1,0 +1,118 @@
+"""What all analyses share: their arguments, and how their results are attached to a fit."""
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import xarray as xr
+from numpyro.distributions import Distribution
+
+from pdfbayes.errors import ConvergenceWarning, InputError, unknown
+from pdfbayes.inference.checks.predictive import goodness_of_fit
+from pdfbayes.inference.extension import extend
+from pdfbayes.inference.options import Options
+from pdfbayes.inference.result import Fit
+from pdfbayes.inference.tree import Labels
+from pdfbayes.io.typeset import plain
+from pdfbayes.priors.written import described
+from pdfbayes.settings import Settings
+from pdfbayes.stats.rounding import plus_minus, rounded
+
+Kind = TypeVar("Kind", bound=Settings)
+
+BAND_LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)
+_LEVEL = 0.6827
+
+
+def parse(kind: type[Kind], choices: Mapping[str, Any]) -> tuple[Kind, Options]:
+    """Split keyword arguments into a model's settings and the engine's."""
+    known = [*kind.model_fields, *Options.model_fields]
+    for name in choices.keys() - known:
+        raise InputError(unknown("argument", name, known))
+    options = {name: value for name, value in choices.items() if name in Options.model_fields}
+    settings = {name: value for name, value in choices.items() if name not in options}
+    return kind.parse(settings), Options.parse({"ess": kind.ESS} | options)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back warnings about convergence while results are gathered; the verdict has them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def estimate(fit: Fit, name: str) -> dict[str, Any]:
+    """Return one number's mean and sd, mode and smallest interval, and median and central one."""
+    mean = fit.mean(name)
+    found = {"mean": mean, "mean_mc_error": mean.error, "sd": fit.sd(name)}
+    found |= {"mode": fit.marginal_mode(name), "smallest_68": fit.interval(name, _LEVEL)}
+    return found | {
+        "median": fit.median(name),
+        "central_68": fit.interval(name, _LEVEL, "central")[0],
+    }
+
+
+def in_words(found: Mapping[str, Any], unit: str = "") -> str:
+    """Write an `estimate` as its mean and sd, and its smallest interval if that says more."""
+    text, sd = f"{plus_minus(found['mean'], found['sd'])} {unit}".strip(), found["sd"]
+    ends = np.ravel(found["smallest_68"])
+    if len(ends) == 2 and np.allclose(ends - found["mean"], [-sd, sd], rtol=0.15, atol=0):
+        return text
+    pieces = (
+        f"{rounded(low, sd, 2)} to {rounded(high, sd, 2)}" for low, high in found["smallest_68"]
+    )
+    return f"{text} (68% within {' and '.join(pieces)})"
+
+
+def p_value(fit: Fit, seed: int, **options: Any) -> dict[str, float]:
+    """Return the posterior predictive p-value, with its Monte Carlo error."""
+    found = goodness_of_fit(fit, seed=seed, **options).p_value
+    return {"p_value": found, "p_value_mc_error": found.error}
+
+
+def p_in_words(results: Mapping[str, Any]) -> str:
+    """Write a `p_value`."""
+    p, error = results["p_value"], results["p_value_mc_error"]
+    return f"p = {rounded(p, max(error, p / 20), 1)}" if p > 0 else f"p < {3 * error:.1g}"
+
+
+def pressing(name: str, draws: np.ndarray, bound: float, low: float = 0.0) -> list[str]:
+    """Return a note if a posterior is cut off by its prior's upper `bound`."""
+    if not np.isfinite(bound - low) or np.mean(draws > bound - 0.05 * (bound - low)) < 0.005:
+        return []
+    return [
+        f"The posterior of {name} presses against the upper bound of its prior, {bound:g}, so "
+        "limits on it reflect that bound and not only the data. Raise it, or set another prior."
+    ]
+
+
+def attach(
+    fit: Fit,
+    model: str,
+    settings: Settings,
+    results: dict[str, Any],
+    highlights: Mapping[str, str],
+    groups: Mapping[str, xr.Dataset] | None = None,
+    problems: list[str] | None = None,
+) -> Fit:
+    """Return the fit with an analysis's results, which are stored with it."""
+    fit = extend(fit, {}, Labels({}, {}), problems) if problems else fit
+    for name, group in (groups or {}).items():
+        fit.tree[name] = group
+    fit.tree.attrs |= {
+        "model": model,
+        "settings": json.dumps(plain(settings.model_dump()), default=_written),
+        "results": json.dumps(plain(results)),
+        "highlights": json.dumps(highlights),
+    }
+    return fit
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, Distribution):
+        return described(value)
+    return getattr(value, "__name__", None) or type(value).__name__

@@ -1,0 +1,83 @@
+"""Priors as a card writes them, such as ``{Uniform: [0, 5]}``, and back again."""
+
+import inspect
+from typing import Any
+
+import jax
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+
+from pdfbayes.errors import InputError, unknown
+from pdfbayes.io.cells import is_number
+from pdfbayes.priors.histogram import Histogram
+from pdfbayes.stats.split_normal import SplitNormal
+from pdfbayes.target.program import as_arrays
+
+
+def numeric(value: Any) -> Any:
+    """Refuse numbers with a comma, which YAML takes for text, and convert other numeric text."""
+
+    def convert(leaf: Any) -> Any:
+        if not (isinstance(leaf, str) and is_number(leaf)):
+            return leaf
+        if "," in leaf:
+            raise InputError(f"{leaf!r} has a comma. Write a decimal point, or a list in brackets.")
+        return float(leaf.lower().replace("−", "-").replace("d", "e"))
+
+    return jax.tree.map(convert, value)
+
+
+def distribution(site: str, given: Any) -> dist.Distribution:
+    """Return the prior written as "flat", ``{Uniform: [0, 5]}`` or ``{Normal: {loc: 0, ...}}``."""
+    if isinstance(given, dist.Distribution):
+        return given
+    if is_flat(given):
+        return dist.ImproperUniform(dist.constraints.real, (), ())
+    if not (isinstance(given, dict) and len(given) == 1):
+        raise InputError(
+            f"The prior of '{site}' is {given!r}, but must be like {{Uniform: [0, 5]}}."
+        )
+    ((name, arguments),) = given.items()
+    families = {n: getattr(dist, n) for n in dist.__all__ if n[0].isupper()}
+    families |= {"SplitNormal": SplitNormal, "Histogram": Histogram}
+    family = {n.lower(): f for n, f in families.items()}.get(str(name).lower())
+    if family is None:
+        raise InputError(unknown(f"distribution for '{site}':", name, families))
+    arguments = numeric(arguments)
+    try:
+        with numpyro.validation_enabled():
+            if isinstance(arguments, dict):
+                found = family(**as_arrays(arguments))
+            else:
+                listed = arguments if isinstance(arguments, list) else [arguments]
+                found = family(*as_arrays({str(n): v for n, v in enumerate(listed)}).values())
+        if np.any(getattr(found, "low", -np.inf) >= getattr(found, "high", np.inf)):
+            raise ValueError("its lower end must be below its upper one.")
+    except (TypeError, ValueError, AssertionError) as error:
+        raise InputError(f"The prior {given!r} of '{site}' is not valid: {error}") from None
+    return found
+
+
+def is_flat(given: Any) -> bool:
+    """Say whether a prior is left flat over all real numbers."""
+    return given is None or (isinstance(given, str) and given.lower() == "flat")
+
+
+def described(prior: Any) -> str:
+    """Return a prior in a few words, whether it is a distribution or is written as in a card."""
+    if is_flat(prior) or isinstance(prior, dist.ImproperUniform):
+        return "flat"
+    if isinstance(prior, dict):
+        ((name, given),) = prior.items()
+        inside = [f"{k}={v}" for k, v in given.items()] if isinstance(given, dict) else given
+        return f"{name}({', '.join(map(str, inside if isinstance(inside, list) else [inside]))})"
+    names = [name for name in inspect.signature(type(prior)).parameters if hasattr(prior, name)]
+    shown = {name: getattr(prior, name) for name in names}
+    inside = [
+        f"{name}={described(value) if isinstance(value, dist.Distribution) else f'{value:g}'}"
+        for name, value in shown.items()
+        if isinstance(value, dist.Distribution) or np.asarray(value).dtype.kind in "iuf"
+        if np.ndim(value) == 0
+    ]
+    return f"{type(prior).__name__}({', '.join(inside)})"
