@@ -13,7 +13,6 @@ from pdfbayes.samplers.compiled.climb import Peak, climb
 from pdfbayes.samplers.frame import Frame
 from pdfbayes.target.program import Program, Target
 
-CHAINS = 4
 _STARTS = 8
 
 
@@ -31,7 +30,7 @@ class Code:
 
     program: Program
     sampler: str
-    draws: int
+    shape: tuple[int, int]  # chains and draws
     sites: tuple[str, ...]
     evidence: bool
     vectorise: bool
@@ -77,7 +76,7 @@ def _fit_one(
     def log_density(u: jax.Array) -> jax.Array:
         return target.log_density(pilot.frame.position(u))
 
-    size, shape = code.program.layout.size, (CHAINS, code.draws)
+    size, shape = code.program.layout.size, code.shape
     keys = jax.random.split(key, 3)
     peak = Peak(jnp.zeros(size), jnp.eye(size), jnp.array(True))
     if code.program.differentiable:
@@ -99,7 +98,7 @@ def _fit_one(
             log_weights = independence.weigh(log_density, proposal, uniform)[1]
             weighed = independence.Weighed.of(log_weights)._replace(is_sound=jnp.array(True))
     sites = jax.vmap(target.values)(pilot.frame.position(u.reshape(-1, size)))
-    values = jnp.hstack([sites[name].reshape(CHAINS * code.draws, -1) for name in code.sites])
+    values = jnp.hstack([sites[name].reshape(shape[0] * shape[1], -1) for name in code.sites])
     volume = jnp.linalg.slogdet(pilot.frame.scale[:, None] * pilot.frame.mixing).logabsdet
     return weighed._replace(log_z=weighed.log_z + volume)._asdict() | {
         "values": values.astype(float).T.reshape(-1, *shape),

@@ -13,27 +13,13 @@ import numpy as np
 from numpyro.primitives import Messenger
 
 from pdfbayes.batches.options import Request
-from pdfbayes.batches.parts import Part, Sampled, Stacks, row_of, traceable
+from pdfbayes.batches.parts import Given, Part, Sampled, Stacks, row_of, traceable
 from pdfbayes.errors import InputError
 from pdfbayes.inference.starts import prior_draws
 from pdfbayes.target.program import as_arrays, make_target
 
 Model = Callable[..., Any]
 _LENGTHS = "_lengths"
-
-
-@dataclass(frozen=True)
-class Given:
-    """The source of fits whose arguments, and perhaps true values, the user has supplied."""
-
-    indices: np.ndarray
-    stacks: Stacks
-    truth: Stacks
-
-    def __call__(self, indices: np.ndarray) -> tuple[Stacks, Stacks]:
-        """Return the rows of these fits."""
-        rows = np.searchsorted(self.indices, indices)
-        return jax.tree.map(lambda stack: stack[rows], (self.stacks, self.truth))
 
 
 def checked(over: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pdfbayes.batches.block import CHAINS, Code, Pilot, fit_block
+from pdfbayes.batches.block import Code, Pilot, fit_block
 from pdfbayes.errors import InputError
 from pdfbayes.inference import modes
 from pdfbayes.inference.evidence.choice import automatic
@@ -52,6 +52,9 @@ def survey(target: Target, options: Options, init: Mapping[str, Any] | None) -> 
     found = modes.survey(target, options.starts, init, rng)
     frame = unit_frame(found.starts[0], found.widths)
     frame = modes.launch(target, found, 1, rng)[0] if found.modes else frame
+    if frame.mixing is not None:
+        # A triangular frame keeps its axes near the parameters', along which posteriors are skewed.
+        frame = frame._replace(mixing=np.linalg.qr(frame.mixing.T, "r").T)
     known = rng.standard_normal((3, len(found.widths))) * [[0], [3], [3]]
     for place, mode in enumerate(found.modes[:3]):
         known[place] = frame.whiten(mode.frame.centre[None])[0]
@@ -116,16 +119,17 @@ class Ladder:
         pending: np.ndarray,
         device: Any,
     ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        # R-hat needs more draws than the ESS does, the more so the more they are correlated.
-        draws = math.ceil(self.options.ess * (2.25 if sampler == "independence" else 5) / CHAINS)
-        draws = max(draws, 225 if sampler == "independence" else 500)
+        # R-hat needs more draws than the ESS does, the more so the more numbers it is asked of.
+        few = self.target.program.layout.size <= _MAX_INDEPENDENCE_SIZE
+        chains, factor = (2, 2.0) if sampler == "independence" else (4, 3.5 if few else 5.0)
+        shape = chains, math.ceil(max(self.options.ess, 400) * factor / chains)
         on_cpu = device.platform == "cpu"
-        code = Code(self.target.program, sampler, draws, self.sites, self.evidence, not on_cpu)
-        numbers = CHAINS * draws * self.target.program.layout.size
+        code = Code(self.target.program, sampler, shape, self.sites, self.evidence, not on_cpu)
+        numbers = math.prod(shape) * self.target.program.layout.size
         size = int(np.clip(_BLOCK_NUMBERS["cpu" if on_cpu else "gpu"] // numbers, 1, 4096))
         fixed, pilot = jax.device_put((self.target.data, self.pilot), device)
         # Threefry takes any two words as a key: one for the study and the rung, one for the fit.
-        word = np.random.SeedSequence([self.options.seed, draws, effort]).generate_state(1)[0]
+        word = np.random.SeedSequence([self.options.seed, chains, effort]).generate_state(1)[0]
         for start in range(0, len(pending), size):
             block = pending[start : start + size]
             padded = np.resize(block, size)

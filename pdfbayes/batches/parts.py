@@ -22,6 +22,8 @@ Stacks = dict[str, Any]  # arguments or sites, whose arrays have a row for each 
 # From the indices of some fits to the arguments that are their own, and their true values
 Source = Callable[[np.ndarray], tuple[Stacks, Stacks]]
 
+_SURVEYED = 3  # data sets, at most, before one has a posterior
+
 
 class Part(Protocol):
     """Fits that can be made anywhere, in any order: each depends on its index alone."""
@@ -36,18 +38,43 @@ class Part(Protocol):
     def probe(self) -> list[float]:
         """Return a few numbers that change if the model or its data do."""
 
-    def fit(self, indices: np.ndarray, device: Any) -> Summaries:
+    def cargo(self, indices: np.ndarray) -> Any:
+        """Return what a worker needs for these fits, and does not get with the part itself."""
+
+    def fit(self, indices: np.ndarray, cargo: Any, device: Any) -> Summaries:
         """Make some of the fits."""
 
 
 class Rebuilt:
     """Leaves its cached properties, which hold compiled code, behind when it goes to a worker."""
 
+    def cargo(self, indices: np.ndarray) -> Any:
+        """Return nothing, as a worker can make all that it needs."""
+
     def __getstate__(self) -> dict[str, Any]:
         cached = {
             n for n in vars(self) if isinstance(getattr(type(self), n, None), cached_property)
         }
         return {name: value for name, value in vars(self).items() if name not in cached}
+
+
+@dataclass(frozen=True)
+class Given:
+    """The source of fits whose arguments, and perhaps true values, the user has supplied."""
+
+    indices: np.ndarray
+    stacks: Stacks
+    truth: Stacks
+
+    def __call__(self, indices: np.ndarray) -> tuple[Stacks, Stacks]:
+        """Return the rows of these fits."""
+        rows = np.searchsorted(self.indices, indices)
+        return jax.tree.map(lambda stack: stack[rows], (self.stacks, self.truth))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send workers only the rows that they survey; the others travel with their chunks."""
+        first = self.indices[:_SURVEYED]
+        return Given, (first, *self(first))
 
 
 @dataclass(frozen=True)
@@ -113,11 +140,15 @@ class Sampled(Rebuilt):
         with TRACING:
             return np.asarray(jax.jit(jax.vmap(target.log_density))(z)).tolist()
 
-    def fit(self, indices: np.ndarray, device: Any) -> Summaries:
+    def cargo(self, indices: np.ndarray) -> Any:
+        """Return the fits' own rows, if those were given and cannot be simulated."""
+        return self.source(indices) if isinstance(self.source, Given) else None
+
+    def fit(self, indices: np.ndarray, cargo: Any, device: Any) -> Summaries:
         """Make the fits, and with a null model also its evidences."""
         with TRACING:
             staged, null = self._main, self._null
-        (stacks, truth), shapes = self.source(indices), staged.ladder.shapes
+        (stacks, truth), shapes = cargo or self.source(indices), staged.ladder.shapes
         names = [
             self.labels.element(s, i) for s in staged.ladder.sites for i in np.ndindex(shapes[s])
         ]
@@ -184,8 +215,8 @@ class Sampled(Rebuilt):
 
     def _stage(self, model: Callable[..., Any], keep: Any, init: Any) -> _Staged:
         """Survey the first data set, or the next if that one has no posterior at all."""
-        stacks = self.source(self.indices[:3])[0]
-        for row in range(count := len(self.indices[:3])):
+        stacks = self.source(self.indices[:_SURVEYED])[0]
+        for row in range(count := len(self.indices[:_SURVEYED])):
             target = make_target(model, {**self.data, **row_of(stacks, row)})
             try:
                 pilot, is_multimodal = ladder.survey(target, self.request.options, init)

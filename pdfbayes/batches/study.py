@@ -2,7 +2,10 @@
 
 import hashlib
 import itertools
+import os
+import signal
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -19,8 +22,9 @@ from pdfbayes.batches.summaries import Summaries
 from pdfbayes.errors import InputError, unknown
 
 _MOST_IN_FLIGHT = 1024  # on another's executor, whose number of workers is not known
+_WORTH_PROCESSES = 8  # chunks, of about a second each; less is done before processes have started
 
-Chunk = tuple[int, np.ndarray]  # a part's number, and some of its indices
+Chunk = tuple[int, np.ndarray, Any]  # a part's number, some of its indices, and their cargo
 
 _received: dict[bytes, "Study"] = {}
 _receiving = threading.Lock()
@@ -74,24 +78,52 @@ def run(
     chunk_size: int | None,
 ) -> Iterator[Summaries]:
     """Yield the summaries of the `wanted` fits, a chunk at a time as they finish."""
-    local = devices("auto" if executor else device)
+    local, cores = devices("auto" if executor else device), runtime.core_count()
+    workers, most = (16, _MOST_IN_FLIGHT) if executor else (max(cores, len(local)), 2 * cores)
+    chunks = list(_chunks(study, wanted, local[0], chunk_size, workers))
+    if not executor and len(local) == 1 and local[0].platform == "cpu" and cores > 1:
+        sizes = [part.chunk_size(local[0]) for part in study.parts]
+        if sum(len(indices) / sizes[number] for number, indices in chunks) > _WORTH_PROCESSES:
+            executor, device = _processes(cores), "cpu"
+    loaded = ((n, indices, study.parts[n].cargo(indices)) for n, indices in chunks)
     if executor:
         payload = cloudpickle.dumps(study)
-        chunks = _chunks(study, wanted, local[0], chunk_size, 16)
-        calls: Iterator[tuple] = ((_work_remotely, payload, chunk, device) for chunk in chunks)
-        yield from _finishing(executor, calls, _MOST_IN_FLIGHT)
+        calls: Iterator[tuple] = ((_work_remotely, payload, chunk, device) for chunk in loaded)
+        yield from _finishing(executor, calls, most)
         return
     # A GPU's chunks are diagnosed on the host, so it takes several threads to keep one busy.
-    workers = max(runtime.core_count(), len(local))
-    chunks = _chunks(study, wanted, local[0], chunk_size, workers)
-    calls = ((_work, study, chunk, each) for chunk, each in zip(chunks, itertools.cycle(local)))
+    calls = ((_work, study, chunk, each) for chunk, each in zip(loaded, itertools.cycle(local)))
     with threadpool_limits(1), ThreadPoolExecutor(workers) as threads:
         yield from _finishing(threads, calls, workers + 1)
 
 
+def _processes(count: int) -> Executor:
+    """Return workers whose JAX has one thread: handing such small steps around triples the work."""
+    import loky
+
+    environment = {"PJRT_NPROC": "1", "OMP_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
+    environment["PDFBAYES_CACHE"] = str(runtime.cache_directory())
+    return loky.get_reusable_executor(
+        count, timeout=120, env=environment, initializer=_end_with, initargs=(os.getpid(),)
+    )
+
+
+def _end_with(parent: int) -> None:
+    """Leave interruptions to the parent process, and end when it does, however it ends."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getppid() == parent:  # not so behind the launcher of a virtual environment on Windows
+        threading.Thread(target=watch, daemon=True).start()
+
+
 def _chunks(
     study: Study, wanted: np.ndarray, device: Any, size: int | None, workers: int
-) -> Iterator[Chunk]:
+) -> Iterator[tuple[int, np.ndarray]]:
     left = len(wanted)
     for number, part in enumerate(study.parts):
         indices = part.indices[np.isin(part.indices, wanted)]
@@ -119,7 +151,7 @@ def _finishing(executor: Executor, calls: Iterator[tuple], most: int) -> Iterato
 
 def _work(study: Study, chunk: Chunk, device: Any) -> Summaries:
     with jax.default_device(device):
-        return study.parts[chunk[0]].fit(chunk[1], device)
+        return study.parts[chunk[0]].fit(*chunk[1:], device)
 
 
 def _work_remotely(payload: bytes, chunk: Chunk, device: str) -> Summaries:

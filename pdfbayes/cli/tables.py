@@ -31,7 +31,7 @@ def build(folder: Path, overwrite: bool) -> int:
     for path in (*folder.glob(SHIPPED.name), *folder.glob("evolution_nf?.nc")):
         if not overwrite:
             raise InputError(f"{path} already exists. Add --overwrite to replace it.")
-    if not all(map(importlib.util.find_spec, ("hoppet", "yadism", "loky"))):
+    if not all(map(importlib.util.find_spec, ("hoppet", "yadism"))):
         raise InputError("Building tables needs hoppet and yadism: pip install 'pdfbayes[theory]'")
     from pdfbayes.theory.build_evolution import build_evolution
 

@@ -14,7 +14,8 @@ from pdfbayes.samplers.compiled.climb import LogDensity
 
 _ADAPTING = 384  # points in a round
 _MOST_ROUNDS = 12
-_WIDENING = 1.08
+_WIDENING = 1.12
+_STRETCH = 0.01  # of the cube, which makes the far tails heavier than any exponential
 _MAX_WEIGHT = 25.0  # over the mean; a larger one shows a part that the proposal hardly reaches
 
 
@@ -27,20 +28,21 @@ class Proposal(NamedTuple):
 
     @classmethod
     def through(cls, u: jax.Array, weights: jax.Array, prior: jax.Array) -> "Proposal":
-        """Match the moments of weighted points; `prior` is a covariance that counts as one point."""
+        """Match the moments of weighted points; the covariance `prior` counts as one."""
         mean, effective = weights @ u, 1 / jnp.sum(weights**2)
         spread = (weights * (u - mean).T) @ (u - mean)
         root = jnp.linalg.cholesky(spread + prior / effective)
         skew = weights @ jax.scipy.linalg.solve_triangular(root, (u - mean).T, lower=True).T ** 3
-        return cls(mean, root, jnp.clip(skew / 2.6, -0.65, 0.65) * effective / (effective + 30))
+        return cls(mean, root, jnp.clip(skew / 3, -0.65, 0.65) * effective / (effective + 30))
 
     def draw(self, uniform: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Return points and their log density, for `uniform` numbers of shape (parameter, point)."""
+        """Return points and their log density, for `uniform` of shape (parameter, point)."""
         tilt = self.tilt[:, None]
         unit = _WIDENING / jnp.sqrt(4 * tilt**2 + jnp.pi**2 / 3 * (1 - tilt**2))
         a, b = unit * (1 - tilt), unit * (1 + tilt)
         x = a * jnp.log(uniform) - b * jnp.log(1 - uniform) - (b - a)
-        log_slope = jnp.log(a / uniform + b / (1 - uniform)).sum(axis=0)
+        slope = (a / uniform + b / (1 - uniform)) * (1 + 3 * _STRETCH * x**2)
+        x, log_slope = x * (1 + _STRETCH * x**2), jnp.log(slope).sum(axis=0)
         return self.mean + (self.root @ x).T, -log_slope - jnp.log(jnp.diag(self.root)).sum()
 
 
@@ -92,14 +94,15 @@ def sample(
         weights = jax.nn.softmax(log_weights * jnp.clip(jnp.sqrt(10 * efficiency), 0.3, 1.0))
         return number + 1, Proposal.through(u, weights, proposal.root @ proposal.root.T), efficiency
 
-    first = Proposal(mean, 1.15 * jnp.linalg.cholesky(covariance), jnp.zeros(size))
+    first = Proposal(mean, 1.25 * jnp.linalg.cholesky(covariance), jnp.zeros(size))
     _, proposal, _ = jax.lax.while_loop(
-        lambda carry: (carry[0] <= _MOST_ROUNDS) & (carry[2] < 0.55 - 0.04 * carry[0]),
+        lambda carry: (carry[0] <= _MOST_ROUNDS) & (carry[2] < jnp.maximum(1 - 0.2 * carry[0], 0.2)),
         adapt,
         (1, first, jnp.zeros(())),
     )
-    # Two steps for each draw leave next to no correlation, and ten are enough to forget the start.
-    steps = 2 * draws + 10
+    # A few steps for each draw leave next to no correlation, and ten more forget the start.
+    thinning = 2 if size <= 2 else 3
+    steps = thinning * draws + 10
     uniform = uniforms(jax.random.fold_in(key, 0), (size + 1, steps * chains))
     u, log_weights = weigh(log_density, proposal, uniform[1:])
 
@@ -114,4 +117,4 @@ def sample(
         for array in (jnp.arange(steps * chains), log_weights, jnp.log(uniform[0]))
     )
     _, visited = jax.lax.scan(step, (numbers[0], table[0]), (numbers, table, thresholds))
-    return u[visited[11::2].T], Weighed.of(log_weights)
+    return u[visited[10::thinning].T], Weighed.of(log_weights)
