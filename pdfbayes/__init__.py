@@ -10,6 +10,7 @@ from pdfbayes.runtime import use_double_precision, use_spare_threads
 if TYPE_CHECKING:
     from pdfbayes import models, plots, priors
     from pdfbayes.analyses.combination.fitting import combine
+    from pdfbayes.analyses.double_beta.fitting import fit_double_beta
     from pdfbayes.analyses.pdf.closure import closure
     from pdfbayes.analyses.pdf.export import export_lhapdf
     from pdfbayes.analyses.pdf.fitting import fit_pdf
@@ -49,6 +50,7 @@ __all__ = [
     "evidence",
     "export_lhapdf",
     "fit",
+    "fit_double_beta",
     "fit_pdf",
     "goodness_of_fit",
     "hessian",
@@ -90,6 +92,7 @@ _HOMES = {
     "evidence": "inference.evidence.choice",
     "export_lhapdf": "analyses.pdf.export",
     "fit": "inference.fitting",
+    "fit_double_beta": "analyses.double_beta.fitting",
     "fit_pdf": "analyses.pdf.fitting",
     "goodness_of_fit": "inference.checks.predictive",
     "hessian": "inference.curvature",

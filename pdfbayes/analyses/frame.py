@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import xarray as xr
 from numpyro.distributions import Distribution
 
 from pdfbayes.errors import ConvergenceWarning, InputError, unknown
+from pdfbayes.inference import fitting
 from pdfbayes.inference.checks.predictive import goodness_of_fit
 from pdfbayes.inference.extension import extend
 from pdfbayes.inference.options import Options
@@ -35,6 +36,19 @@ def parse(kind: type[Kind], choices: Mapping[str, Any]) -> tuple[Kind, Options]:
     options = {name: value for name, value in choices.items() if name in Options.model_fields}
     settings = {name: value for name, value in choices.items() if name not in options}
     return kind.parse(settings), Options.parse({"ess": kind.ESS} | options)
+
+
+def sample(
+    model: Callable[..., Any],
+    data: Mapping[str, Any],
+    options: Options,
+    labels: Labels,
+    progress: bool | None,
+    init: Mapping[str, Any] | None = None,
+) -> Fit:
+    """Run the engine."""
+    more = {"dims": labels.dims, "coords": labels.coords, "init": init, "progress": progress}
+    return fitting.fit(model, data, **options.model_dump() | more)
 
 
 @contextmanager

@@ -89,3 +89,10 @@ def numbers(path: Path | str, cells: Sequence[Cell]) -> np.ndarray:
         cell = cells[int(np.argmin(np.isfinite(values)))]
         raise InputError(f"{path}, {cell.place}: {cell.text!r} is too large.")
     return values
+
+
+def demand(path: Path | str, cells: Sequence[Cell], good: np.ndarray, fault: str) -> None:
+    """Raise an error for the first of the `cells` that is not `good`."""
+    if not np.all(good):
+        cell = cells[int(np.argmin(good))]
+        raise InputError(f"{path}, {cell.place}: {cell.text!r:.60} {fault}.")

@@ -1,9 +1,10 @@
 """The one reader of tables with a header, as people type them or save them from spreadsheets."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, read_pages, split
@@ -21,6 +22,14 @@ class Sheet:
     header: list[str]
     rows: list[Row]
     noun: str = "line"
+
+    @classmethod
+    def of(cls, origin: Path | str, records: Sequence[Mapping[Any, Any]], noun: str) -> "Sheet":
+        """Return a list of ``{heading: cell}``, as cards and JSON files write tables."""
+        texts = [{str(k): "" if v is None else str(v) for k, v in r.items()} for r in records]
+        header = list(dict.fromkeys(title for row in texts for title in row))
+        rows = [(n, [row.get(title, "") for title in header]) for n, row in enumerate(texts, 1)]
+        return cls(origin, header, rows, noun)
 
     def column(self, index: int) -> list[Cell]:
         """Return the cells under one heading."""
@@ -42,6 +51,13 @@ class Sheet:
         if len(places) > 1:
             raise InputError(f"{self.path} has two columns for {keys[0]!r}.")
         return self.column(places[0]) if places else None
+
+    def require(self, *keys: str) -> list[Cell]:
+        """Return the cells of a column that must be there."""
+        found = self.find(*keys)
+        if found is None and self.rows:
+            raise InputError(f"{self.path} has no column '{keys[0]}'.")
+        return found or []
 
 
 def name_and_unit(text: str) -> tuple[str, str]:

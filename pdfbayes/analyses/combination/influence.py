@@ -22,7 +22,7 @@ from pdfbayes.models.combination.errors import scale_factors
 
 MOST_PARAMETERS = 20  # for which the influences are listed
 _MOST_REFITTED = 100  # parameters of a fit that is repeated for the scan or without a measurement
-_REFIT_ESS = 2000
+_REFIT_ESS = 1000
 
 
 def scales(fit: Fit, problem: Problem) -> dict[str, dict[str, float]]:

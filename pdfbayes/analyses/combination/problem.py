@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from pdfbayes.analyses import frame
 from pdfbayes.analyses.combination.budget import Budget, resolve, sound
 from pdfbayes.analyses.combination.least_squares import LeastSquares
 from pdfbayes.analyses.combination.settings import CombinationSettings
 from pdfbayes.errors import InputError
-from pdfbayes.inference import fitting
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import Labels
@@ -147,9 +147,9 @@ class Problem:
         """Fit it, and return the problem at its least squares, which a function needs a fit for."""
 
         def fitted(problem: Problem) -> Fit:
-            labels, chosen = problem.labels, options.model_dump()
-            more = {"dims": labels.dims, "coords": labels.coords, "progress": progress}
-            return fitting.fit(combination_model, problem.arguments, **chosen | more)
+            return frame.sample(
+                combination_model, problem.arguments, options, problem.labels, progress
+            )
 
         fit = fitted(self)
         if isinstance(self.expectation, Means):

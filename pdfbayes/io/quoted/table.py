@@ -26,10 +26,7 @@ def read_measurements(path: Path) -> Quoted:
 
 def from_records(records: Sequence[Mapping[Any, Any]], origin: str) -> Quoted:
     """Return the measurements in a list of ``{heading: cell}``, as a card writes them."""
-    header = list(dict.fromkeys(str(key) for record in records for key in record))
-    texts = [{str(k): "" if v is None else str(v) for k, v in r.items()} for r in records]
-    rows = [(n, [row.get(title, "") for title in header]) for n, row in enumerate(texts, 1)]
-    return from_sheet(Sheet(origin, header, rows, "row"))
+    return from_sheet(Sheet.of(origin, records, "row"))
 
 
 def from_sheet(sheet: Sheet) -> Quoted:

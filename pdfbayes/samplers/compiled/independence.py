@@ -96,7 +96,9 @@ def sample(
 
     first = Proposal(mean, 1.25 * jnp.linalg.cholesky(covariance), jnp.zeros(size))
     _, proposal, _ = jax.lax.while_loop(
-        lambda carry: (carry[0] <= _MOST_ROUNDS) & (carry[2] < jnp.maximum(1 - 0.2 * carry[0], 0.2)),
+        lambda carry: (
+            (carry[0] <= _MOST_ROUNDS) & (carry[2] < jnp.maximum(1 - 0.2 * carry[0], 0.2))
+        ),
         adapt,
         (1, first, jnp.zeros(())),
     )

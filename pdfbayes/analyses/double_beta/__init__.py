@@ -1,0 +1,1 @@
+"""The search for neutrinoless double beta decay: `pb.fit_double_beta`."""
