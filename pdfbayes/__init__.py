@@ -9,7 +9,9 @@ from pdfbayes.runtime import use_double_precision, use_spare_threads
 
 if TYPE_CHECKING:
     from pdfbayes import models, plots, priors
+    from pdfbayes.analyses.b_decays import fit_b_decays
     from pdfbayes.analyses.combination.fitting import combine
+    from pdfbayes.analyses.curves.fitting import fit_efficiency, fit_histogram, fit_points
     from pdfbayes.analyses.double_beta.fitting import fit_double_beta
     from pdfbayes.analyses.pdf.closure import closure
     from pdfbayes.analyses.pdf.export import export_lhapdf
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from pdfbayes.analyses.pdf.predictions import cross_sections, luminosities, predict
     from pdfbayes.analyses.pdf.results import chi2_by_set, sources, tensions
     from pdfbayes.analyses.pdf.reweighting import reweight
+    from pdfbayes.analyses.template.fitting import fit_templates
     from pdfbayes.batches.interface import batch, toys
     from pdfbayes.batches.result import Toys, load_toys
     from pdfbayes.batches.running import merge
@@ -50,8 +53,13 @@ __all__ = [
     "evidence",
     "export_lhapdf",
     "fit",
+    "fit_b_decays",
     "fit_double_beta",
+    "fit_efficiency",
+    "fit_histogram",
     "fit_pdf",
+    "fit_points",
+    "fit_templates",
     "goodness_of_fit",
     "hessian",
     "least_squares",
@@ -92,8 +100,13 @@ _HOMES = {
     "evidence": "inference.evidence.choice",
     "export_lhapdf": "analyses.pdf.export",
     "fit": "inference.fitting",
+    "fit_b_decays": "analyses.b_decays",
     "fit_double_beta": "analyses.double_beta.fitting",
+    "fit_efficiency": "analyses.curves.fitting",
+    "fit_histogram": "analyses.curves.fitting",
     "fit_pdf": "analyses.pdf.fitting",
+    "fit_points": "analyses.curves.fitting",
+    "fit_templates": "analyses.template.fitting",
     "goodness_of_fit": "inference.checks.predictive",
     "hessian": "inference.curvature",
     "least_squares": "analyses.pdf.hessian",

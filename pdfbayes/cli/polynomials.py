@@ -10,8 +10,7 @@ from pdfbayes.errors import InputError
 from pdfbayes.inference.progress import progress_bar
 from pdfbayes.io.atomic import replacing
 from pdfbayes.io.quoted.table import read_measurements
-
-_MEASUREMENTS = Path(__file__).parents[1] / "models" / "b_decays" / "measurements.csv"
+from pdfbayes.models.b_decays import MEASUREMENTS
 
 
 def build(file: Path, measurements: Path | None, overwrite: bool) -> int:
@@ -22,7 +21,7 @@ def build(file: Path, measurements: Path | None, overwrite: bool) -> int:
         raise InputError("Computing polynomials needs the 'flavio' extra: pip install '.[flavio]'")
     from pdfbayes.theory import build_b_decays
 
-    quoted = read_measurements(measurements or _MEASUREMENTS)
+    quoted = read_measurements(measurements or MEASUREMENTS)
     total, names = (
         np.linalg.norm([e.size for e in quoted.errors], axis=0),
         np.array(quoted.quantity),

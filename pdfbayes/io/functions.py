@@ -11,7 +11,8 @@ from pdfbayes.errors import InputError, unknown
 from pdfbayes.settings import located
 
 
-def _named(value: Any, info: ValidationInfo) -> Any:
+def named_function(value: Any, info: ValidationInfo) -> Any:
+    """Return a function as it is, or "file.py:name" with the file's absolute path."""
     if callable(value):
         return value
     file, _, name = str(value).rpartition(":")
@@ -20,7 +21,7 @@ def _named(value: Any, info: ValidationInfo) -> Any:
     return f"{located(Path(file.strip()), info)}:{name.strip()}"
 
 
-Function = Annotated[Any, AfterValidator(_named)]  # a function, or in a card "file.py:name"
+Function = Annotated[Any, AfterValidator(named_function)]  # a function, or in a card "file.py:name"
 
 
 def function_of(given: Any) -> Callable[..., Any]:

@@ -18,7 +18,8 @@ _COUNTS = ("counts", "count", "n", "events", "entries")
 _FILE = re.compile(r"(.*?\.[A-Za-z]\w{1,4})(?::(.+))?")
 
 
-def _reference(value: Any, info: ValidationInfo) -> Any:
+def reference(value: Any, info: ValidationInfo) -> Any:
+    """Return a histogram as it is, or "file:name" with the file's absolute path."""
     if not isinstance(value, str | os.PathLike):
         return value
     whole = os.fspath(value)
@@ -28,7 +29,7 @@ def _reference(value: Any, info: ValidationInfo) -> Any:
     return str(located(Path(file), info)) + (f":{name.strip()}" if name else "")
 
 
-Given = Annotated[Any, AfterValidator(_reference)]  # a histogram, or "file:name" in a card
+Given = Annotated[Any, AfterValidator(reference)]  # a histogram, or "file:name" in a card
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import gammaln
 from numpyro.distributions import Poisson, constraints
+from scipy.special import gammaincinv
 
 _TINY = 1e-150
 _FLOOR = 1e-12  # events
@@ -28,3 +30,9 @@ class Counts(Poisson):
 def positive(rate: jax.Array) -> jax.Array:
     """Return `rate`, or where it is not positive a tiny one that still rises with it."""
     return jnp.where(rate > _FLOOR, rate, _FLOOR / (2 - jnp.minimum(rate, _FLOOR) / _FLOOR))
+
+
+def poisson_errors(counts: np.ndarray) -> np.ndarray:
+    """Return the lengths below and above counts of Garwood's 68% intervals, for error bars."""
+    low = np.nan_to_num(gammaincinv(counts, 0.15865))
+    return np.array([(counts - low).clip(0), gammaincinv(counts + 1, 0.84135) - counts])

@@ -63,7 +63,7 @@ def resolve(quoted: Quoted, settings: ErrorSettings) -> Budget:
             known = [error.name for error in errors.values()]
             raise InputError(unknown("source under 'sources':", name, known))
     if not errors:
-        raise InputError(f"{quoted.origin} gives no errors.")
+        raise InputError(f"{quoted.origin} gives no errors. Add a column 'stat'.")
     sources, relative, follows = [], [], []
     for key, error in errors.items():
         each = chosen.get(key, SourceSettings())

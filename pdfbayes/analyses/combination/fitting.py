@@ -10,9 +10,11 @@ from pdfbayes.analyses.combination.least_squares import pdg_average
 from pdfbayes.analyses.combination.problem import Problem, prepare
 from pdfbayes.analyses.combination.settings import CombinationSettings
 from pdfbayes.analyses.frame import in_words
+from pdfbayes.analyses.toys import Order
+from pdfbayes.batches.parts import Part
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
-from pdfbayes.models.combination import Means
+from pdfbayes.models.combination import Means, combination_model
 from pdfbayes.priors.written import described
 from pdfbayes.stats.rounding import plus_minus
 
@@ -88,6 +90,18 @@ def run(settings: CombinationSettings, options: Options, progress: bool | None =
             "notes": [*problem.budget.notes, *problem.checked[1], *notes],
         }
     return frame.attach(fit, "combination", settings, results, _highlights(results))
+
+
+def toys(settings: CombinationSettings, order: Order) -> list[Part]:
+    """Return pseudo-experiments; by default around the least-squares result."""
+    problem = prepare(settings)
+    if isinstance(problem.expectation, Means):
+        usual = {"mu": problem.values.squeeze()}
+    else:
+        if any(map(order.needs, problem.names)) or np.any(problem.budget.relative):
+            problem = problem.sample(order.request.options, False)[1]
+        usual = dict(zip(problem.names, problem.values, strict=True))
+    return order.simulated(combination_model, problem.arguments, usual, problem.labels)
 
 
 def classical(problem: Problem) -> dict[str, Any]:

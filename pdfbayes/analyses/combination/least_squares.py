@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
+from pdfbayes.io.quoted.records import Error
 from pdfbayes.models.combination import Source
 
 
@@ -77,7 +78,7 @@ class LeastSquares:
         return np.sign(variance) * np.sqrt(abs(variance))
 
 
-def sides(sources: Sequence[Source]) -> tuple[np.ndarray, np.ndarray]:
+def sides(sources: Sequence[Source] | Sequence[Error]) -> tuple[np.ndarray, np.ndarray]:
     """Return each measurement's total errors upwards and downwards."""
     both = np.array([(source.up, source.down) for source in sources])
     return np.linalg.norm(both.max(axis=1).clip(0), axis=0), np.linalg.norm(

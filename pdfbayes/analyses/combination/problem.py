@@ -21,7 +21,8 @@ from pdfbayes.io.functions import function_of
 from pdfbayes.io.quoted.formats import read_quoted
 from pdfbayes.io.quoted.particle_data import read_pdg
 from pdfbayes.io.quoted.records import Quoted, joined
-from pdfbayes.io.quoted.table import from_records
+from pdfbayes.io.quoted.table import from_sheet
+from pdfbayes.io.sheet import Sheet
 from pdfbayes.models.combination import (
     Errors,
     Function,
@@ -34,7 +35,7 @@ from pdfbayes.models.combination.errors import scale_factors
 from pdfbayes.models.functions import Formula
 from pdfbayes.priors.written import distribution, is_flat
 
-_OWN_SITES = ("y", "scale", "correlation", "skew", "pull")
+_OWN_SITES = ("y", "counts", "passed", "scale", "correlation", "skew", "pull")
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,9 @@ def prepare(settings: CombinationSettings) -> Problem:
     if settings.expectation:
         function, known = function_of(settings.expectation), dict(quoted.variables)
         return Problem.of(
-            budget, settings.repair, with_function(function, settings.priors, known, quoted)
+            budget,
+            settings.repair,
+            with_function(function, settings.priors, known, quoted.quantity),
         )
     design = 1.0 * (np.array(quoted.quantity)[:, None] == quantities)
     prior = None if is_flat(settings.prior) else distribution("mu", settings.prior)
@@ -180,7 +183,10 @@ def prepare(settings: CombinationSettings) -> Problem:
 
 
 def with_function(
-    function: Callable[..., Any], priors: Mapping[str, Any], known: dict[str, Any], quoted: Quoted
+    function: Callable[..., Any],
+    priors: Mapping[str, Any],
+    known: dict[str, Any],
+    quantities: list[str],
 ) -> Function:
     """Return an expectation; a function may give a mapping with a value for each quantity."""
     for name in priors.keys() & {*_OWN_SITES, *known}:
@@ -193,26 +199,22 @@ def with_function(
         found = formula(values)
         if not isinstance(found, Mapping):
             return found
-        count = len(quoted.value)
-        return jnp.stack(
-            [jnp.broadcast_to(found[q], count)[i] for i, q in enumerate(quoted.quantity)]
-        )
+        count = len(quantities)
+        return jnp.stack([jnp.broadcast_to(found[q], count)[i] for i, q in enumerate(quantities)])
 
     by_row.__name__ = getattr(function, "__name__", "The function")
     whole = Formula(by_row, formula.takes)
     chosen = {name: distribution(name, given) for name, given in priors.items()}
     for name in (name for name, prior in chosen.items() if prior.shape()):
         raise InputError(f"The prior of '{name}' must be that of one number.")
-    if (shape := whole.shape(known | dict.fromkeys(priors, 1.0))) not in ((), quoted.value.shape):
-        raise InputError(
-            f"{by_row.__name__} returns shape {shape}, for {len(quoted.value)} values."
-        )
+    if (shape := whole.shape(known | dict.fromkeys(priors, 1.0))) not in ((), (len(quantities),)):
+        raise InputError(f"{by_row.__name__} returns shape {shape}, for {len(quantities)} values.")
     return Function(whole, chosen, known)
 
 
 def _read(settings: CombinationSettings) -> Quoted:
     if isinstance(settings.data[0], Mapping):
-        quoted = from_records(settings.data, "'data'")
+        quoted = from_sheet(Sheet.of("'data'", settings.data, "row"))
     else:
         quoted = joined(
             [

@@ -15,19 +15,27 @@ from pdfbayes.settings import ErrorOnError, Positive, Settings, listed, located
 _NAMED = {"none": 0.0, "uncorrelated": 0.0, "full": 1.0, "correlated": 1.0}
 
 
-def _data(value: Any, info: ValidationInfo) -> Any:
-    """Return files or a PDG identifier as a list of texts, or a table as a list of its rows."""
+def rows_of(value: Any) -> Any:
+    """Return a DataFrame or ``{heading: column}`` as a list of rows, and anything else as it is."""
     if hasattr(value, "to_dict"):
         table = value.reset_index(drop=value.index.name is None and value.index.dtype.kind in "iu")
         table = table.rename(columns={"index": "name"}).astype(object)
+        # An empty cell is a source that does not apply.
         return table.where(table.notna(), None).to_dict("records")
-    if isinstance(value, Mapping):
-        try:
-            columns = np.broadcast_arrays(*(np.array(v, object, ndmin=1) for v in value.values()))
-        except ValueError:
-            raise ValueError("its columns differ in their lengths") from None
-        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
-    entries = list(listed(value))
+    if not isinstance(value, Mapping):
+        return value
+    try:
+        columns = np.broadcast_arrays(
+            *(np.array(np.asarray(v).tolist(), object, ndmin=1) for v in value.values())
+        )
+    except ValueError:
+        raise ValueError("its columns differ in their lengths") from None
+    return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _data(value: Any, info: ValidationInfo) -> Any:
+    """Return files or a PDG identifier as a list of texts, or a table as a list of its rows."""
+    entries = list(listed(rows_of(value)))
     if entries and all(isinstance(entry, Mapping) for entry in entries):
         return entries
     if not (entries and all(isinstance(entry, str | os.PathLike) for entry in entries)):

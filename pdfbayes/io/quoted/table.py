@@ -1,9 +1,7 @@
 """A table with a row for each measurement, and a column for each source of error."""
 
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import Cell, is_number, numbers
@@ -22,11 +20,6 @@ _SIDE = re.compile(r"(.+?)(?:\s*([-+−])|[\s_-]+(up|down|plus|minus|hi|lo|high|
 def read_measurements(path: Path) -> Quoted:
     """Return the measurements in a text table or a spreadsheet."""
     return from_sheet(read_sheet(path, ["value"]))
-
-
-def from_records(records: Sequence[Mapping[Any, Any]], origin: str) -> Quoted:
-    """Return the measurements in a list of ``{heading: cell}``, as a card writes them."""
-    return from_sheet(Sheet.of(origin, records, "row"))
 
 
 def from_sheet(sheet: Sheet) -> Quoted:
@@ -50,8 +43,6 @@ def from_sheet(sheet: Sheet) -> Quoted:
             if name.lower() in map(str.lower, errors):
                 raise InputError(f"{path} has two columns for {name!r}.")
             errors[name] = cells
-    if not errors:
-        raise InputError(f"{path} has no errors. Add a column 'stat'.")
     value, parsed = parse_errors(path, values, {**_paired(path, errors)})
     labels = next(filter(None, map(sheet.find, _NAMES)), [Cell("", "")] * len(values))
     names = [cell.text or f"row {n}" for n, cell in enumerate(labels, 1)]

@@ -1,0 +1,1 @@
+"""Template fits: `pb.fit_templates`."""

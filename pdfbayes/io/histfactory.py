@@ -1,0 +1,206 @@
+"""HistFactory workspaces and their patches, in the JSON format of pyhf."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import jsonpatch
+import jsonpointer
+from pydantic import Field, model_validator
+
+from pdfbayes.errors import InputError, unknown
+from pdfbayes.io.documents import read_json
+from pdfbayes.io.files import MAX_BYTES
+from pdfbayes.settings import Record, Settings
+
+Kind = Literal["normfactor", "shapefactor", "lumi", "normsys", "histosys", "shapesys", "staterror"]
+_SIDES = {"normsys": ("hi", "lo"), "histosys": ("hi_data", "lo_data")}
+
+
+class Modifier(Settings):
+    """A change of a sample's yields, under the control of the parameter `name`."""
+
+    name: str
+    type: Kind
+    data: Any = None
+
+    def numbers(self, count: int) -> list[list[float]]:
+        """Return its lists of numbers, or raise a `ValueError` unless they suit `count` bins."""
+        if self.type in _SIDES:
+            if not (isinstance(self.data, dict) and {*self.data} == {*_SIDES[self.type]}):
+                raise ValueError("its data must have the keys {} and {}".format(*_SIDES[self.type]))
+            found = [self.data[side] for side in _SIDES[self.type]]
+            found = [[side] for side in found] if self.type == "normsys" else found
+        else:
+            found = [self.data] if self.type in ("shapesys", "staterror") else []
+        for values in found:
+            if not (
+                isinstance(values, list)
+                and all(type(v) in (int, float) and abs(v) < 1e300 for v in values)
+            ):
+                raise ValueError(f"its data, {values!r:.60}, must be finite numbers")
+            if self.type != "normsys" and len(values) != count:
+                raise ValueError(f"its data have {len(values)} bins, and the sample {count}")
+            if self.type == "normsys" and values[0] <= 0:
+                raise ValueError(f"its factor {values[0]} must be positive")
+            if self.type in ("shapesys", "staterror") and min(values) < 0:
+                raise ValueError(f"its error {min(values)} is negative")
+        return found
+
+
+class Sample(Settings):
+    """One process in one channel."""
+
+    name: str
+    data: list[float] = Field(min_length=1)
+    modifiers: list[Modifier]
+
+
+class Channel(Settings):
+    """One histogram."""
+
+    name: str
+    samples: list[Sample] = Field(min_length=1)
+
+
+class Observation(Settings):
+    """The counts in one channel."""
+
+    name: str
+    data: list[float]
+
+
+class Configured(Settings):
+    """What a measurement sets for one parameter; each list has an entry for every number of it."""
+
+    name: str
+    inits: list[float] | None = None
+    bounds: list[tuple[float, float]] | None = None
+    auxdata: list[float] | None = None
+    factors: list[float] | None = None
+    sigmas: list[float] | None = None
+    fixed: bool | None = None
+
+
+class Configuration(Settings):
+    """The parameter of interest, and the settings of any others."""
+
+    poi: str = ""
+    parameters: list[Configured] = Field(default_factory=list)
+
+
+class Measurement(Settings):
+    """One way to fit the channels."""
+
+    name: str
+    config: Configuration
+
+
+class Workspace(Record):
+    """Channels, their counts, and how to fit them."""
+
+    channels: list[Channel] = Field(min_length=1)
+    observations: list[Observation]
+    measurements: list[Measurement] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        counts = {each.name: each.data for each in self.observations}
+        _once("channel", [channel.name for channel in self.channels], "")
+        _once("observation", [each.name for each in self.observations], "")
+        for channel in self.channels:
+            if channel.name not in counts:
+                raise ValueError(f"The channel {channel.name!r} has no entry in 'observations'.")
+            observed = counts[channel.name]
+            for number in (n for n, count in enumerate(observed, 1) if count < 0):
+                raise ValueError(
+                    f"The observed count in bin {number} of the channel {channel.name!r} is "
+                    f"negative, {observed[number - 1]:g}."
+                )
+            _once("sample", [sample.name for sample in channel.samples], f" in {channel.name!r}")
+            for sample in channel.samples:
+                where = f"the sample {sample.name!r} of the channel {channel.name!r}"
+                if len(sample.data) != len(observed):
+                    raise ValueError(
+                        f"There are {len(sample.data)} bins in {where}, but {len(observed)} observed ones."
+                    )
+                _once("modifier", [f"{m.type} {m.name}" for m in sample.modifiers], f" in {where}")
+                for modifier in sample.modifiers:
+                    try:
+                        modifier.numbers(len(observed))
+                    except ValueError as error:
+                        raise ValueError(
+                            f"The {modifier.type} {modifier.name!r} in {where}: {error}."
+                        ) from None
+        return self
+
+
+def _once(kind: str, names: list[str], where: str) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"The {kind} {max(names, key=names.count)!r} is there twice{where}.")
+
+
+def read_workspace(
+    given: Path | dict[str, Any], patches: Sequence[Path], name: str | None
+) -> Workspace:
+    """Return a workspace with its patches applied; `name` picks one from a file of several."""
+    content = (
+        read_json(given)
+        if isinstance(given, Path)
+        else json.loads(json.dumps(given, default=lambda a: a.tolist()))
+    )
+    origin = str(given) if isinstance(given, Path) else "The workspace"
+    if isinstance(content, list) or (isinstance(content, dict) and "patches" in content):
+        raise InputError(
+            f"{origin} is a patch. Put it under 'patches', with the workspace that it changes."
+        )
+    original = json.dumps(content, sort_keys=True, ensure_ascii=False).encode()
+    for path in patches:
+        for number, step in enumerate(_steps(path, name, hashlib.sha256(original).hexdigest()), 1):
+            try:
+                content = jsonpatch.apply_patch(content, [step], in_place=True)
+            except (
+                jsonpatch.JsonPatchException,
+                jsonpointer.JsonPointerException,
+                TypeError,
+                LookupError,
+                ValueError,
+            ) as error:
+                raise InputError(
+                    f"{path}, operation {number} does not fit {origin}: {error!s:.150}"
+                ) from None
+            if step["op"] == "copy" and len(json.dumps(content)) > MAX_BYTES:
+                raise InputError(f"{path}, operation {number} makes the workspace too large.")
+    return Workspace.read(content, origin + " with its patches" * bool(patches))
+
+
+class _Named(Record):
+    name: str = ""
+    digests: dict[str, str] = Field(default_factory=dict)
+
+
+class _Patch(Record):
+    metadata: _Named
+    patch: list[Any]
+
+
+class _PatchSet(Record):
+    metadata: _Named = _Named()
+    patches: list[_Patch] = Field(min_length=1)
+
+
+def _steps(path: Path, name: str | None, digest: str) -> list[Any]:
+    content = read_json(path)
+    if isinstance(content, list):
+        return content
+    found = _PatchSet.read(content, path)
+    if found.metadata.digests.get("sha256", digest) != digest:
+        raise InputError(f"{path} was made for another workspace: their digests differ.")
+    named = {each.metadata.name: each.patch for each in found.patches}
+    if name is None and len(named) == 1:
+        return next(iter(named.values()))
+    if name not in named:
+        raise InputError(f"{path}: {unknown('patch_name', name, named)}")
+    return named[name]
