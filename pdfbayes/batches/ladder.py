@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pdfbayes.batches.block import Code, Pilot, fit_block
+from pdfbayes.batches.summaries import SAMPLERS
 from pdfbayes.errors import InputError
 from pdfbayes.inference import modes
 from pdfbayes.inference.evidence.choice import automatic
@@ -21,7 +22,7 @@ from pdfbayes.inference.options import Options
 from pdfbayes.inference.posterior import draw_posterior
 from pdfbayes.inference.progress import progress_bar
 from pdfbayes.inference.tree import Labels
-from pdfbayes.inference.verdict import MAX_DIVERGENT_FRACTION, MAX_R_HAT
+from pdfbayes.inference.verdict import MAX_DIVERGENT_FRACTION, MAX_R_HAT, Verdict
 from pdfbayes.samplers.frame import unit_frame
 from pdfbayes.stats.diagnostics import diagnose
 from pdfbayes.target.program import Target
@@ -44,6 +45,13 @@ class Outcome(NamedTuple):
     draws: np.ndarray | None
     columns: dict[str, Any]
     problem: str = ""
+
+
+def columns_of(verdict: Verdict) -> dict[str, Any]:
+    """Return the summaries of a fit by the engine."""
+    sizes = {"min_ess_bulk": verdict.min_ess_bulk, "min_ess_tail": verdict.min_ess_tail}
+    checks = {"max_r_hat": verdict.max_r_hat or np.nan, "divergences": verdict.divergences}
+    return sizes | checks | {"converged": verdict.converged, "sampler": SAMPLERS.index("engine")}
 
 
 def survey(target: Target, options: Options, init: Mapping[str, Any] | None) -> tuple[Pilot, bool]:
@@ -88,7 +96,7 @@ class Ladder:
                 columns = {name: values[passed] for name, values in outcome.columns.items()}
                 if passed.any():
                     draws = outcome.draws[passed]  # type: ignore[index]
-                    yield Outcome(block[passed], draws, columns | {"sampler": rung})
+                    yield Outcome(block[passed], draws, columns | {"sampler": SAMPLERS.index(rung)})
                 stubborn += block[~found["is_alone"]].tolist()
                 retry += block[~passed & found["is_alone"]].tolist()
             pending = np.array(retry, int)
@@ -101,14 +109,14 @@ class Ladder:
                 outcome = self._by_engine(Target(self.target.program, data), indices[row], row)
             yield outcome
 
-    def _rungs(self) -> list[tuple[int, str, int]]:
-        """Return each one's place in `SAMPLERS`, its sampler and its effort."""
+    def _rungs(self) -> list[tuple[str, str, int]]:
+        """Return each one's name, its sampler and its effort."""
         program, rungs = self.target.program, []
         if self.options.sampler != "auto" or program.layout.size > _MAX_COMPILED_SIZE:
             return []
         if program.layout.size <= _MAX_INDEPENDENCE_SIZE:
-            rungs.append((2, "independence", 1))
-        return rungs + [(3, "hmc", 1), (4, "hmc", 3)] * program.differentiable
+            rungs.append(("independence", "independence", 1))
+        return rungs + [("hmc", "hmc", 1), ("hmc, longer", "hmc", 3)] * program.differentiable
 
     def _run(
         self,
@@ -191,9 +199,7 @@ class Ladder:
                 integral = automatic(Task(target, posterior.found, _MAX_EVIDENCE_ERROR, rng, bar))
                 columns = {"log_z": integral.log_z, "log_z_error": integral.error}
                 problems += integral.problems
-        columns |= {"converged": not problems, "sampler": 5, "divergences": verdict.divergences}
-        columns |= {"max_r_hat": verdict.max_r_hat or np.nan, "min_ess_bulk": verdict.min_ess_bulk}
-        columns["min_ess_tail"] = verdict.min_ess_tail
+        columns |= columns_of(verdict) | {"converged": not problems}
         draws = [posterior.sample.values[s].reshape(verdict.draws, -1) for s in self.sites]
         return Outcome(
             rows, np.hstack(draws).T[None].astype(float), columns, " ".join(problems[:1])

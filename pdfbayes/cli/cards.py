@@ -37,6 +37,11 @@ def read(path: Path, overrides: Sequence[str]) -> dict[Any, Any]:
     card = read_yaml(path)
     if not isinstance(card, dict):
         raise InputError(f"{path} must hold lines of the form 'key: value', such as 'model: pdf'.")
+    return changed(card, overrides)
+
+
+def changed(card: dict[Any, Any], overrides: Sequence[str]) -> dict[Any, Any]:
+    """Put each KEY=VALUE of `overrides` into the card, and return it."""
     for override in overrides:
         dotted, equals, text = override.partition("=")
         if not (equals and dotted.strip()):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from pdfbayes.analyses.pdf import closure
+from pdfbayes.analyses.pdf.world import Study
 from pdfbayes.cli.run import NOT_CONVERGED, opened
 from pdfbayes.errors import InputError
 from pdfbayes.io.typeset import plain
@@ -18,7 +19,7 @@ def run(
         if "=" not in item:
             raise InputError(f"--understate needs SET=FACTOR, as in 'NC e+p 300=3'; got '{item}'.")
     factors = {name.strip(): text for name, text in (item.rsplit("=", 1) for item in understate)}
-    study = closure.Study.parse({"n": n, "truth": truth, "understate": factors})
+    study = Study.parse({"n": n, "truth": truth, "understate": factors})
     with opened(card, overrides) as job:
         if not isinstance(job.settings, PdfSettings):
             raise InputError("A closure test needs a card with 'model: pdf'.")

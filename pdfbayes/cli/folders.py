@@ -19,6 +19,8 @@ POSTERIOR, SUMMARY, REPORT = FILES = ("posterior.nc", "summary.json", "report.ht
 def choose(out: Path | None, name: str, overwrite: bool) -> Path:
     """Return the folder to write to, or say before the fit why that will not work."""
     folder = out.expanduser() if out else Path("results", name)
+    if out and (folder / "study.json").exists():
+        raise InputError(f"{folder} holds a study of toys. Choose another --out.")
     if _is_taken(folder) and not overwrite:
         if out:
             raise InputError(
@@ -46,7 +48,7 @@ def write(folder: Path, fit: "Fit", texts: Mapping[str, str], overwrite: bool) -
 
 
 def _is_taken(folder: Path) -> bool:
-    return any(os.path.lexists(folder / name) for name in FILES)
+    return any(os.path.lexists(folder / name) for name in (*FILES, "study.json"))
 
 
 def _next_free(folder: Path) -> Path:

@@ -66,8 +66,32 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     run = command("run", _run).add_argument
     _card_options(run)
-    run("--out", type=Path, metavar="DIR", help="where results go; by default a new results/CARD")
-    run("--overwrite", action="store_true", help="replace earlier results in the folder")
+    combine = command("combine", _combine).add_argument
+    combine(
+        "tables", nargs="+", metavar="TABLE", help="CSV, spreadsheet, YAML, or a PDG identifier"
+    )
+    combine("--error-on-error", metavar="X", help="of every systematic error; by default 0")
+    _changes(combine, "sources.lumi.correlation=full")
+    for add in (run, combine):
+        add(
+            "--out",
+            type=Path,
+            metavar="DIR",
+            help="where results go; by default a new results/NAME",
+        )
+        add("--overwrite", action="store_true", help="replace earlier results in the folder")
+    toys = command("toys", _toys).add_argument
+    _card_options(toys)
+    toys("-n", type=int, required=True, help="the number of toys, at each point of any scan")
+    toys("--out", type=Path, required=True, metavar="DIR", help="the same command resumes there")
+    toys("--shard", metavar="I/N", help="make only this share; I counts from 0 or from 1")
+    toys(
+        "--scheduler", metavar="ADDRESS", help="run on this Dask cluster; needs the 'cluster' extra"
+    )
+    toys("--device", choices=["auto", "cpu", "gpu"], default="auto", help="by default a GPU if any")
+    merge = command("merge", _merge).add_argument
+    merge("folders", type=Path, nargs="+", metavar="DIR", help="the folders of all shards")
+    merge("--out", type=Path, required=True, metavar="DIR", help="where the whole study goes")
     command("examples", _examples)
     command("init", _init).add_argument("name", metavar="NAME", help="a built-in example")
     predict = command("predict", _predict).add_argument
@@ -106,13 +130,17 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
 def _card_options(add: Any) -> None:
     add("card", metavar="CARD", help="a YAML file, or the name of a built-in example")
+    _changes(add, "q2_min=10")
+
+
+def _changes(add: Any, example: str) -> None:
     add(
         "--set",
         action="append",
         default=[],
         dest="overrides",
         metavar="KEY=VALUE",
-        help="replaces a value of the card, as in q2_min=10 or sampling.ess=1000",
+        help=f"replaces a value of the card, as in {example} or sampling.ess=1000",
     )
     add("--seed", type=int, metavar="N", help="replaces the card's seed")
 
@@ -125,6 +153,32 @@ def _run(card: str, overrides: list[str], seed: int | None, **options: Any) -> i
     return run(card, overrides=overrides + [f"seed={seed}"] * (seed is not None), **options)
 
 
+def _combine(
+    error_on_error: str | None, overrides: list[str], seed: int | None, **options: Any
+) -> int:
+    """Combine the measurements in a table with the columns name, value, stat and systematics."""
+    from pdfbayes.cli.run import combine
+
+    given = {"seed": seed, "error_on_error": error_on_error}
+    more = [f"{key}={value}" for key, value in given.items() if value is not None]
+    return combine(overrides=overrides + more, **options)
+
+
+def _toys(card: str, overrides: list[str], seed: int | None, **options: Any) -> int:
+    """Simulate and fit many data sets, for expected limits, discovery, coverage or calibration."""
+    cards.locate(card)
+    from pdfbayes.cli.toys import run
+
+    return run(card, overrides + [f"seed={seed}"] * (seed is not None), **options)
+
+
+def _merge(**options: Any) -> int:
+    """Join the shards of a study of toys."""
+    from pdfbayes.cli.toys import merge
+
+    return merge(**options)
+
+
 def _closure(card: str, overrides: list[str], seed: int | None, **options: Any) -> int:
     """Fit data simulated from known partons, and print how often the intervals hold the truth."""
     from pdfbayes.cli.closure import run
@@ -135,7 +189,7 @@ def _closure(card: str, overrides: list[str], seed: int | None, **options: Any) 
 def _examples() -> int:
     """List the built-in examples."""
     for name, path in cards.examples().items():
-        print(f"{name:10}{path.read_text(encoding='utf-8').splitlines()[0].lstrip('# ')}")
+        print(f"{name:13}{path.read_text(encoding='utf-8').splitlines()[0].lstrip('# ')}")
     return 0
 
 

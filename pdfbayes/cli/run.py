@@ -9,11 +9,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from pdfbayes.cli import cards, folders
 from pdfbayes.cli.models import MODELS, CardModel, find_model
 from pdfbayes.cli.report import render
+from pdfbayes.cli.toy_card import ToySettings
 from pdfbayes.errors import ConvergenceWarning, InputError
 from pdfbayes.inference.options import Options, SamplingOptions
 from pdfbayes.inference.result import Fit
@@ -31,6 +32,7 @@ class Job:
     model: CardModel
     settings: Settings
     options: Options
+    toys: ToySettings | None
 
     @classmethod
     def of(cls, card: dict[Any, Any], folder: Path = Path()) -> "Job":
@@ -41,18 +43,26 @@ class Job:
         name = str(named[0]).lower()
         model = find_model(name)
         shared = {"seed": (int, Options.model_fields["seed"]), "model": (str, ...)}
-        fields: dict[str, Any] = shared | {"sampling": (SamplingOptions, SamplingOptions.parse({}))}
-        kind = create_model("Card", __base__=model.SETTINGS, **fields)
-        values = kind.parse(card, folder).model_dump()
+        sampling = create_model(
+            "Sampling",
+            __base__=SamplingOptions,
+            ess=(float, Field(model.SETTINGS.ESS, ge=100, le=1e7)),
+        )
+        fields: dict[str, Any] = shared | {"sampling": (sampling, sampling.parse({}))}
+        kind = create_model(
+            "Card", __base__=model.SETTINGS, toys=(ToySettings | None, None), **fields
+        )
+        parsed = kind.parse(card, folder)
+        values = parsed.model_dump(exclude={"model", "toys"})
         options = Options.parse(values.pop("sampling") | {"seed": values.pop("seed")})
-        del values["model"]
-        return cls(name, model, model.SETTINGS.parse(values), options)
+        return cls(name, model, model.SETTINGS.parse(values), options, parsed.toys)  # type: ignore[attr-defined]
 
     @property
     def card(self) -> dict[str, Any]:
         """The card with every default filled in."""
         sampling = self.options.model_dump()
         shared = {"seed": sampling.pop("seed"), "sampling": sampling}
+        shared |= {"toys": self.toys.model_dump()} if self.toys else {}
         return {"model": self.name, **self.settings.model_dump(), **shared}
 
 
@@ -73,22 +83,40 @@ def run(card: str, out: Path | None, overrides: Sequence[str], overwrite: bool) 
     folder = folders.choose(out, cards.locate(card).stem, overwrite)
     with opened(card, overrides) as job:
         fit = job.model.run(job.settings, job.options)
-    fit.tree.attrs["card"] = json.dumps(job.card)
+    return _finish(job, fit, folder, overwrite, began)
+
+
+def combine(
+    tables: Sequence[str], out: Path | None, overrides: Sequence[str], overwrite: bool
+) -> int:
+    """Run the card that combining these files or this PDG identifier stands for."""
+    began = time.perf_counter()
+    folder = folders.choose(out, Path(tables[0]).stem.replace(":", "-"), overwrite)
+    job = Job.of(cards.changed({"model": "combination", "data": [*tables]}, overrides))
+    return _finish(job, job.model.run(job.settings, job.options), folder, overwrite, began)
+
+
+def _finish(job: Job, fit: Fit, folder: Path, overwrite: bool, began: float) -> int:
+    """Write and print the results."""
+    fit.tree.attrs["card"] = json.dumps(plain(job.card))
     with warnings.catch_warnings():
         # The verdict heads everything that is written.
         warnings.simplefilter("ignore", ConvergenceWarning)
         highlights = job.model.highlights(fit)
+        summary = plain(_summary(job, fit))
+        notes = summary["results"].get("notes", [])
         texts = {
-            folders.SUMMARY: json.dumps(plain(_summary(job, fit)), indent=1, allow_nan=False),
-            folders.REPORT: render(fit, job.model.TITLE, highlights, job.model.sections(fit)),
+            folders.SUMMARY: json.dumps(summary, indent=1, allow_nan=False),
+            folders.REPORT: render(
+                fit, job.model.TITLE, highlights, notes, job.model.sections(fit)
+            ),
         }
     folder = folders.write(folder, fit, texts, overwrite)
 
     print(fit.verdict, end="\n\n")
     if not fit.converged:
         print("Do not quote these numbers:")
-    width = max(map(len, highlights))
-    print(*(f"  {label:{width}}  {value}" for label, value in highlights.items()), sep="\n")
+    print(listing(highlights, notes))
     print(f"\nFinished in {time.perf_counter() - began:.0f} s. Open {folder / folders.REPORT}")
     return 0 if fit.converged else NOT_CONVERGED
 

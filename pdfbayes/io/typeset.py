@@ -64,6 +64,20 @@ class Table:
         """Return the cells as they are displayed, as in 2.30(3), without any escaping."""
         return self._written(str, _number, " ∪ ")
 
+    def values(self) -> dict[str, dict[str, Any]]:
+        """Return ``{row: {column: cell}}`` for JSON, with an estimate as {value, mc_error}."""
+
+        def cell(value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return list(map(cell, value))
+            if isinstance(value, Estimate):
+                return {"value": float(value), "mc_error": value.error}
+            return value.item() if hasattr(value, "item") else value
+
+        cells = self.frame.astype(object)
+        rows = zip(cells.index, cells.to_numpy(), strict=True)
+        return {str(row): dict(zip(cells, map(cell, each), strict=True)) for row, each in rows}
+
     def to_markdown(self) -> str:
         """Return a pipe table."""
         rows = self._rows(_markdown, _number, " ∪ ")

@@ -1,5 +1,6 @@
 """Figures of fits. Each function returns a Matplotlib figure, and none needs a display."""
 
+from pdfbayes.plots.combinations import forest, scale_factors, scan
 from pdfbayes.plots.cross_sections import cross_sections, data_over_theory
 from pdfbayes.plots.draws import autocorrelation, chains, trace
 from pdfbayes.plots.luminosities import luminosities
@@ -7,21 +8,37 @@ from pdfbayes.plots.matrices import corner, correlations
 from pdfbayes.plots.observations import band
 from pdfbayes.plots.partons import bands, sources
 from pdfbayes.plots.posteriors import joint, marginal
+from pdfbayes.plots.solutions import coefficients, solution_pulls
+from pdfbayes.plots.spectra import curve, ranking, spectrum, stacks
+from pdfbayes.plots.studies import calibration, discovery, expected_limits, pull_distributions
 from pdfbayes.plots.tensions import tensions
 
 __all__ = [
     "autocorrelation",
     "band",
     "bands",
+    "calibration",
     "chains",
+    "coefficients",
     "corner",
     "correlations",
     "cross_sections",
+    "curve",
     "data_over_theory",
+    "discovery",
+    "expected_limits",
+    "forest",
     "joint",
     "luminosities",
     "marginal",
+    "pull_distributions",
+    "ranking",
+    "scale_factors",
+    "scan",
+    "solution_pulls",
     "sources",
+    "spectrum",
+    "stacks",
     "tensions",
     "trace",
 ]

@@ -1,12 +1,17 @@
 """The look that all figures share."""
 
 import io
+import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from pdfbayes.errors import InputError
+
 if TYPE_CHECKING:
+    from pdfbayes.batches.result import Toys
     from pdfbayes.inference.result import Fit
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -18,6 +23,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
     "#CC79A7",
     "#56B4E9",
 )
+POINTS = {"fmt": "o", "color": "black", "markersize": 3, "linewidth": 0.8}
 
 
 class Plot(Figure):
@@ -33,7 +39,7 @@ class Plot(Figure):
 
 
 def canvas(
-    fit: "Fit", rows: int, columns: int, size: tuple[float, float], **options: Any
+    fit: "Fit | Toys", rows: int, columns: int, size: tuple[float, float], **options: Any
 ) -> tuple[Plot, np.ndarray]:
     """Return a figure, stamped if the fit has not converged, and its grid of axes.
 
@@ -58,7 +64,9 @@ def log_x(ax: Any) -> None:
     ax.minorticks_off()
 
 
-def panel(fit: "Fit", ax: Any, size: tuple[float, float], **options: Any) -> tuple[Plot, Any]:
+def panel(
+    fit: "Fit | Toys", ax: Any, size: tuple[float, float], **options: Any
+) -> tuple[Plot, Any]:
     """Return the user's `ax` and its figure, or new ones; stamped if the fit has not converged."""
     if ax is None:
         figure, ((ax,),) = canvas(fit, 1, 1, size, **options)
@@ -67,8 +75,34 @@ def panel(fit: "Fit", ax: Any, size: tuple[float, float], **options: Any) -> tup
     return ax.figure.figure, ax  # the whole figure, also from within a subfigure
 
 
+def rows_panel(
+    fit: "Fit", ax: Any, names: Sequence[str], height: float = 0.27, top: float = 0.4
+) -> tuple[Plot, Any]:
+    """Return a `panel` with a row for each name, from the top down; lengths are in inches."""
+    shown = [name if len(name) <= 44 else f"{name[:26]}…{name[-17:]}" for name in names]
+    margin = 0.3 + 0.072 * max(map(len, shown))
+    size = (5.6 + margin, height * len(names) + 0.85 + top)
+    figure, ax = panel(fit, ax, size, left=margin / size[0], top=1 - top / size[1])
+    ticks = [place for place, name in enumerate(shown) if name]
+    ax.set_yticks(ticks, [name for name in shown if name], size=8, parse_math=False)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    return figure, ax
+
+
+def results_of(fit: "Fit", *models: str) -> dict[str, Any]:
+    """Return the results of a fit by one of these analyses; the figure says if they are unsafe."""
+    if fit.tree.attrs.get("model") not in models:
+        raise InputError(f"This figure is for a fit of the model '{models[0]}'.")
+    return json.loads(fit.tree.attrs["results"])
+
+
 def sheet(
-    fit: "Fit", figure: Any, rows: int, columns: int, size: tuple[float, float], **options: Any
+    fit: "Fit | Toys",
+    figure: Any,
+    rows: int,
+    columns: int,
+    size: tuple[float, float],
+    **options: Any,
 ) -> tuple[Plot, np.ndarray]:
     """Return a grid of axes in the user's `figure` or subfigure, or in a new one, as `canvas`."""
     if figure is None:
@@ -80,8 +114,8 @@ def sheet(
     return figure.figure, axes
 
 
-def _stamp(fit: "Fit", target: Any, transform: Any, inches: float) -> None:
-    if not fit.converged:
+def _stamp(fit: "Fit | Toys", target: Any, transform: Any, inches: float) -> None:
+    if not np.all(fit.converged):
         style = {"ha": "center", "va": "center", "size": 5 * inches, "alpha": 0.5, "zorder": 10}
         style |= {"color": "red", "weight": "bold", "rotation": 15}
         # Red alone would be lost on a dark image.

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pdfbayes.errors import InputError
 from pdfbayes.inference.checks.predictive import expectations
 from pdfbayes.inference.result import Fit
-from pdfbayes.plots.canvas import BLUE, Plot, panel
+from pdfbayes.plots.canvas import BLUE, POINTS, Plot, panel
 
 _LEVELS = ((0.997, 0.15), (0.95, 0.3), (0.68, 0.55))  # and the opacity of each
 
@@ -46,8 +46,7 @@ def band(fit: Fit, site: str, x: ArrayLike | None = None, *, ax: Any = None) -> 
     errors = np.nan_to_num(sd.mean(axis=0), posinf=0.0)[order]
     is_count = (observed[order] >= 0).all() and np.issubdtype(observed.dtype, np.integer)
     bars = [np.minimum(errors, observed[order]) if is_count else errors, errors]
-    points = {"fmt": "o", "color": "black", "markersize": 3, "linewidth": 0.8}
-    ax.errorbar(centres[order], observed[order], bars, label="data", **points)
+    ax.errorbar(centres[order], observed[order], bars, label="data", **POINTS)
     ax.set_ylabel(site, parse_math=False)
     ax.tick_params(labelbottom=False)
     ax.legend(frameon=False, fontsize=9, reverse=True)
@@ -56,7 +55,7 @@ def band(fit: Fit, site: str, x: ArrayLike | None = None, *, ax: Any = None) -> 
     reach = max(2.9, 1.15 * np.nanmax(abs(pull), initial=0.0))
     below.axhspan(-1, 1, color="0.9", linewidth=0)
     below.axhline(0, color="0.5", linewidth=0.6)
-    below.errorbar(centres[order], pull, **points)
+    below.errorbar(centres[order], pull, **POINTS)
     below.set(ylabel="pull", ylim=(-reach, reach), xlabel="observation" if x is None else "")
     below.tick_params(labelsize=9)
     if x is None:

@@ -6,14 +6,21 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 from pdfbayes.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from pdfbayes.analyses.toys import Order
+    from pdfbayes.batches.parts import Part
     from pdfbayes.cli.report import Section
     from pdfbayes.inference.options import Options
     from pdfbayes.inference.result import Fit
     from pdfbayes.settings import Settings
 
 MODELS = {
+    "b_decays": "pdfbayes.cli.models.b_decays",
+    "combination": "pdfbayes.cli.models.combination",
+    "curve": "pdfbayes.cli.models.curve",
+    "double_beta": "pdfbayes.cli.models.double_beta",
     "numpyro": "pdfbayes.cli.models.own",
     "pdf": "pdfbayes.cli.models.pdf",
+    "template": "pdfbayes.cli.models.template",
 }
 
 
@@ -26,6 +33,9 @@ class CardModel(Protocol):
     def run(self, settings: Any, options: "Options") -> "Fit":
         """Fit the model."""
 
+    def toys(self, settings: Any, order: "Order") -> list["Part"]:
+        """Return the pseudo-experiments of one point of a scan."""
+
     def results(self, fit: "Fit") -> dict[str, Any]:
         """Return the `results` of summary.json."""
 
@@ -34,6 +44,16 @@ class CardModel(Protocol):
 
     def sections(self, fit: "Fit") -> list["Section"]:
         """Return the model's own sections of the report, its priors among them."""
+
+
+def results(fit: "Fit") -> dict[str, Any]:
+    """Return the results that an analysis has stored with its fit."""
+    return fit.results
+
+
+def highlights(fit: "Fit") -> dict[str, str]:
+    """Return the highlights that an analysis has stored with its fit."""
+    return fit.highlights
 
 
 def find_model(name: str) -> CardModel:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pdfbayes import plots
+from pdfbayes.analyses.toys import Order
+from pdfbayes.batches.parts import Part
 from pdfbayes.cli.models.own_card import OwnSettings
 from pdfbayes.cli.report import Section
 from pdfbayes.errors import ConvergenceWarning, InputError, ModelError
@@ -86,6 +88,11 @@ def run(settings: OwnSettings, options: Options) -> Fit:
     return fit
 
 
+def toys(settings: OwnSettings, order: Order) -> list[Part]:
+    """Return pseudo-experiments; parameters without a true value are drawn from their priors."""
+    return order.simulated(*list(settings.programs().values())[-1], {})
+
+
 def _shown(fit: Fit) -> list[str]:
     """Return the numbers of the latent sites and then of the others, the smallest sites first."""
     latent, sizes = fit.sampling["latent"], {n: np.size(v) for n, v in fit.mode().items()}
@@ -121,20 +128,7 @@ def _checks(fit: Fit, settings: OwnSettings, seed: int) -> dict[str, Any]:
 
 def _stored(table: Table) -> dict[str, Any]:
     """Return a table's cells as data, and as they are displayed."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return list(map(cell, value))
-        if isinstance(value, Estimate):
-            return {"value": float(value), "mc_error": value.error}
-        return value.item() if isinstance(value, np.generic) else value
-
-    cells = table.frame.astype(object)
-    values = {
-        str(row): dict(zip(cells, map(cell, each), strict=True))
-        for row, each in zip(cells.index, cells.to_numpy(), strict=True)
-    }
-    return {"values": values, "texts": table.texts().to_dict("index")}
+    return {"values": table.values(), "texts": table.texts().to_dict("index")}
 
 
 def results(fit: Fit) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pdfbayes.analyses.pdf.fitting import run
 from pdfbayes.analyses.pdf.hessian import least_squares
 from pdfbayes.analyses.pdf.partons import partons
 from pdfbayes.analyses.pdf.results import chi2_by_set, points, sources, tensions
+from pdfbayes.analyses.pdf.toys import toys
 from pdfbayes.cli.models import pdf_lhc
 from pdfbayes.cli.models.pdf_comparisons import DISAGREES, least_squares_section, tension_section
 from pdfbayes.cli.models.pdf_priors import estimate, priors_section, settings_of
@@ -20,7 +21,7 @@ from pdfbayes.inference.result import Fit
 from pdfbayes.models.pdf import PdfSettings
 from pdfbayes.stats.rounding import plus_minus
 
-__all__ = ["SETTINGS", "TITLE", "highlights", "results", "run", "sections"]
+__all__ = ["SETTINGS", "TITLE", "highlights", "results", "run", "sections", "toys"]
 
 TITLE = "The proton's parton distributions"
 SETTINGS = PdfSettings
@@ -94,7 +95,7 @@ def sections(fit: Fit) -> list[Section]:
             "Data and theory",
             "The shifts are what the fitted biases of the correlated sources add to the theory. "
             "The last figure shows every point divided by its theory; triangles mark points "
-            "beyond the axis. " + " ".join(_notes(fit)),
+            "beyond the axis.",
             [*against_x, plots.data_over_theory(fit)],
         ),
         Section(

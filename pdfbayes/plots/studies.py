@@ -1,0 +1,125 @@
+"""Figures of many fits: expected limits, discovery, pulls and calibration."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv, ndtr
+
+from pdfbayes.batches.result import Toys
+from pdfbayes.batches.studies import by_point, with_truth
+from pdfbayes.inference.elements import Names
+from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, Plot, canvas, panel
+
+_GREEN, _YELLOW = "#7FCC7F", "#FFE680"
+_MOST_PANELS = 6
+
+
+def _scan_axis(toys: Toys, ax: Any) -> np.ndarray:
+    """Label the x axis with the scan, and return the place of each point."""
+    scan, labels = toys.study["scan"], [label for label, _ in by_point(toys)]
+    if len(scan) == 1:
+        ((name, values),) = scan.items()
+        if all(isinstance(value, int | float) for value in values):
+            ax.set_xlabel(name, parse_math=False)
+            return np.array(values)[np.unique(toys.points)]
+    ax.set_xticks(range(len(labels)), labels, rotation=15, ha="right", size=7, parse_math=False)
+    return np.arange(len(labels))
+
+
+def expected_limits(toys: Toys, name: str, level: float = 0.90, *, ax: Any = None) -> Plot:
+    """Plot the median upper limit and its 68% and 95% bands: along a scan, or on a histogram."""
+    bands = toys.expected_limit(name, level).frame.to_numpy(float)[:, 1:]
+    figure, ax = panel(toys, ax, (6.4, 3.9))
+    title, fills = (
+        f"{100 * level:g}% upper limit on {name}",
+        (([0, 4], _YELLOW, "95%"), ([1, 3], _GREEN, "68%")),
+    )
+    line = {"color": "black", "linestyle": "--", "label": "median"}
+    if len(bands) > 1:
+        order = np.argsort(x := _scan_axis(toys, ax))
+        for columns, color, label in fills:
+            ax.fill_between(x[order], *bands[order][:, columns].T, color=color, label=label)
+        ax.plot(x[order], bands[order, 2], marker=".", **line)
+        ax.set_ylabel(title, parse_math=False)
+    else:
+        limits = toys.upper_limit(name, level)
+        limits = limits[np.isfinite(limits)]
+        for columns, color, label in fills if np.isfinite(bands).all() else ():
+            ax.axvspan(*bands[0, columns], color=color, label=label)
+        ax.hist(limits, int(np.clip(np.sqrt(len(limits)), 10, 70)), histtype="step", color="black")
+        ax.axvline(bands[0, 2], **line)
+        ax.set_xlabel(title, parse_math=False)
+        ax.set_ylabel("toys")
+    ax.legend(frameon=False, fontsize=9, reverse=True)
+    return figure
+
+
+def discovery(toys: Toys, thresholds: Sequence[float] = (0.01, 1e-4), *, ax: Any = None) -> Plot:
+    """Plot how often the null model's probability falls to each threshold, along the scan."""
+    table = toys.discovery(thresholds).frame
+    figure, ax = panel(toys, ax, (6.4, 3.9))
+    order = np.argsort(x := _scan_axis(toys, ax))
+    for number, (label, column) in enumerate(table.items()):
+        shares, errors = np.transpose([(share, share.error) for share in column])[:, order]
+        ax.errorbar(
+            x[order], shares, errors, fmt="o-", color=(BLUE, ORANGE, GREEN)[number % 3], label=label
+        )
+    ax.axhline(0.5, color="0.6", linewidth=0.8)
+    ax.set(ylabel="share of toys", ylim=(-0.03, 1.03))
+    ax.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def _panels(toys: Toys, names: Names) -> tuple[Plot, list[tuple[Any, str]]]:
+    chosen = with_truth(toys, names)[:_MOST_PANELS]
+    rows, columns = -(-len(chosen) // 3), min(len(chosen), 3)
+    figure, axes = canvas(
+        toys, rows, columns, (3.2 * columns + 1, 2.7 * rows + 0.5), wspace=0.25, hspace=0.5
+    )
+    for ax in axes.flat[len(chosen) :]:
+        ax.set_visible(False)
+    for ax, name in zip(axes.flat, chosen, strict=False):
+        ax.set_title(name, fontsize=10, parse_math=False)
+    axes[0, 0].set_ylabel("toys")
+    return figure, list(zip(axes.flat, chosen, strict=False))
+
+
+def pull_distributions(toys: Toys, names: Names = None) -> Plot:
+    """Plot (mean - truth) / sd of up to six numbers, beside a unit normal."""
+    figure, panels = _panels(toys, names)
+    edges = np.linspace(-4, 4, 33)
+    for ax, name in panels:
+        with np.errstate(all="ignore"):
+            pulls = (toys.mean(name) - toys.truth(name)) / toys.sd(name)
+        ax.stairs(
+            np.histogram(pulls[np.isfinite(pulls)].clip(-4, 4), edges)[0],
+            edges,
+            fill=True,
+            color=BLUE,
+            alpha=0.6,
+        )
+        ax.plot(
+            (edges[1:] + edges[:-1]) / 2,
+            len(pulls) * np.diff(ndtr(edges)),
+            color="black",
+            linewidth=1,
+        )
+        ax.set_xlabel("pull")
+    return figure
+
+
+def calibration(toys: Toys, names: Names = None) -> Plot:
+    """Plot the ranks of the truth for up to six numbers, on the 95% band of uniform ones."""
+    figure, panels = _panels(toys, names)
+    count = int(np.clip(len(toys) // 25, 4, 20))
+    expected = len(toys) / count
+    ends = len(toys) * betaincinv(expected + 0.5, len(toys) - expected + 0.5, [0.025, 0.975])
+    for ax, name in panels:
+        ranks = toys.rank(name)
+        ax.axhspan(*ends, color="0.85", linewidth=0)
+        ax.stairs(
+            *np.histogram(ranks[np.isfinite(ranks)], count, (0, 1)), color=BLUE, linewidth=1.5
+        )
+        ax.set(xlabel="posterior probability below the truth", xlim=(0, 1))
+    return figure
