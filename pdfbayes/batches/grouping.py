@@ -47,8 +47,7 @@ def _column(name: str, rows: Any) -> Any:
         raise InputError(f"over['{name}'] must have a row for each fit; got {rows!r:.60}.")
     if _is_numeric(rows):
         return np.asarray(rows)
-    rows = [np.asarray(row) if _is_numeric(row) else row for row in getattr(rows, "values", rows)]
-    return rows
+    return [np.asarray(row) if _is_numeric(row) else row for row in rows]
 
 
 def _is_numeric(value: Any) -> bool:

@@ -15,6 +15,7 @@ from pdfbayes.batches.parts import Rebuilt, Stacks
 from pdfbayes.errors import InputError, ModelError, unknown
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import site_name
+from pdfbayes.samplers.density import in_batches
 from pdfbayes.target import sites
 from pdfbayes.target.program import as_arrays, make_target
 
@@ -89,12 +90,8 @@ class Simulator(Rebuilt):
         word = np.random.SeedSequence([self.seed, 0]).generate_state(1)[0]
         with TRACING:
             simulate = self._compiled
-        found = []
-        for start in range(0, len(indices), _BLOCK):
-            block = indices[start : start + _BLOCK]
-            words = np.stack([np.full(_BLOCK, word), np.resize(block, _BLOCK)], 1).astype(np.uint32)
-            found.append(jax.tree.map(lambda a, n=len(block): np.asarray(a)[:n], simulate(words)))
-        stacks, truth, possible = jax.tree.map(lambda *parts: np.concatenate(parts), *found)
+        words = np.stack([np.full(len(indices), word), indices], axis=1).astype(np.uint32)
+        stacks, truth, possible = in_batches(simulate, words, _BLOCK)
         if not possible.all():
             raise InputError(
                 f"The toy at index {indices[possible.argmin()]} cannot be simulated: its true "

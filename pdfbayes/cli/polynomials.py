@@ -30,7 +30,7 @@ def build(file: Path, measurements: Path | None, overwrite: bool) -> int:
     with progress_bar(None, "flavio", " points") as bar:
         content = build_b_decays.build(errors, bar.update)
     with replacing(file) as partial:
-        text = json.dumps(content, separators=(",", ":"), ensure_ascii=False)
+        text = json.dumps(content, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
         partial.write_text(text.replace("]],", "]],\n") + "\n", encoding="utf-8")
     print(f"Wrote {file}.")
     return 0

@@ -18,7 +18,7 @@ from pdfbayes.cli.toy_card import ToySettings
 from pdfbayes.errors import ConvergenceWarning, InputError
 from pdfbayes.inference.options import Options, SamplingOptions
 from pdfbayes.inference.result import Fit
-from pdfbayes.io.typeset import plain
+from pdfbayes.io.typeset import listing, plain
 from pdfbayes.settings import Settings
 
 NOT_CONVERGED = 3

@@ -61,8 +61,8 @@ class _Builder:
         self.tick()
         return np.transpose([_observable(name, get) for name in self.names])
 
-    def directions(self) -> tuple[list[str], dict[str, np.ndarray], list[str]]:
-        """Return the nuisances, each flavio parameter's change for 1σ of them, and those parameters."""
+    def directions(self) -> tuple[list[str], dict[str, np.ndarray]]:
+        """Return the nuisances, and each flavio parameter's change for 1σ of them."""
         blocks = {
             name: ([key], np.std(self.draws[key]) * np.eye(1)) for name, key in _SINGLE.items()
         }
@@ -81,16 +81,17 @@ class _Builder:
         for place, (keys, column) in enumerate(blocks.values()):
             for key, change in zip(keys, column[:, 0], strict=True):
                 changes.setdefault(key, np.zeros(len(blocks)))[place] = change
-        return [*blocks], changes, [*changes]
+        return [*blocks], changes
 
     def content(self) -> dict[str, Any]:
-        nuisances, changes, keys = self.directions()
+        nuisances, changes = self.directions()
 
         def moved(nu: np.ndarray) -> dict[str, float]:
             return {key: self.central[key] + change @ nu for key, change in changes.items()}
 
         # Ten points fix a quadratic in three coefficients.
         corners = np.vstack([np.zeros(3), np.eye(3), -np.eye(3), 1 - np.eye(3)]) * [0.5, 4, 4]
+        corners += [0.1, 1, -1]  # flavio divides by zero where a rate vanishes
         padded = np.hstack([np.ones((10, 1)), corners])
         inverse = np.linalg.inv(np.transpose([padded[:, i] * padded[:, j] for i, j in _PAIRS]))
 
@@ -114,7 +115,7 @@ class _Builder:
         factors = ["", *_RANGES]
         return {
             "format_version": 1,
-            "about": f"Computed with flavio {flavio.__version__}. C7 is effective; μ = {SCALE} GeV.",
+            "about": f"From flavio {flavio.__version__}. C7 is effective; μ = {SCALE} GeV.",
             "coefficients": {
                 name: {"range": ends, "standard_model": value}
                 for (name, ends), value in zip(_RANGES.items(), self.standard, strict=True)
@@ -124,7 +125,7 @@ class _Builder:
             "variations": ["1", *(name + power for name in nuisances for power in ("", "^2"))],
             "polynomials": polynomials,
             "observables": observables,
-            "checks": self.checks(moved, np.array([*changes.values()]), keys),
+            "checks": self.checks(moved, np.array([*changes.values()]), [*changes]),
         }
 
     def checks(self, moved: Callable, changes: np.ndarray, keys: list[str]) -> dict[str, list]:

@@ -26,6 +26,7 @@ from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.scale_mixture import draw_scales
 
 _BAND_DRAWS = 1000
+_PRECISE = 1e4  # events in a bin, which hold the systematics to a curved sheet; steps must be small
 
 
 def fit_templates(workspace: Any = None, *, progress: bool | None = None, **choices: Any) -> Fit:
@@ -75,6 +76,8 @@ def toys(settings: TemplateSettings, order: Order) -> list[Part]:
 
 def sample(problem: Problem, options: Options, progress: bool | None) -> Fit:
     """Run the engine on a prepared problem."""
+    if problem.arguments["counts"].max() > _PRECISE and problem.constrained:
+        options = options.model_copy(update={"acceptance": options.acceptance or 0.95})
     return frame.sample(
         template_model, problem.arguments, options, problem.labels, progress, problem.start
     )

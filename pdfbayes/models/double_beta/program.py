@@ -25,7 +25,7 @@ class Priors(NamedTuple):
 
 
 def double_beta_model(events: Events, totals: Totals, priors: Priors, shape: str = "flat") -> None:
-    """The extended, unbinned likelihood over partitions; `Search` makes its arguments."""
+    """Events under an extended, unbinned likelihood; `Search` makes the arguments."""
     index, slope = _background(priors, totals.background.shape, shape)
     which = totals.background_of
     level = index[which] / shapes.window_mean(shape, slope[which], totals.ranges, jnp)

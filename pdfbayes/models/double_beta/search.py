@@ -89,7 +89,7 @@ class Search:
 
     @classmethod
     def make(cls, partitions: pd.DataFrame, isotope: Isotope, shape: str) -> "Search":
-        """Number the backgrounds and windows; one with no exposure keeps its prior."""
+        """Return the search; a background with no exposure keeps its prior."""
         backgrounds = [*dict.fromkeys(partitions["background"])]
         pairs = [*dict.fromkeys(zip(partitions["background"], partitions["window"], strict=True))]
         most = max(len(window) for _, window in pairs)
