@@ -25,8 +25,8 @@ def problems(toys: Toys) -> list[str]:
 def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, str], str]:
     """Return the content of summary.json, the highlights, and the page."""
     card = toys.study["card"] or {}
-    usual = [name for name in (card.get("poi"), *_USUAL) if name in toys.names]
-    name = asked.parameter or next(iter(usual), toys.names[0])
+    usual = [name for name in (asked.parameter, *_USUAL) if name in toys.names]
+    name = next(iter(usual), toys.names[0])
     varying = toys.dataset["sd"].fillna(0).max("fit").values > 0
     names = [
         n
@@ -67,7 +67,10 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
                 "Calibration", text, [plots.calibration(toys, names), tables["calibration"].texts()]
             )
         )
-    highlights = _highlights(tables, title)
+    truth = toys.truth(name)
+    on_bound = (toys.rank(name)[toys.points == 0] < 0.002).all()  # which no central interval holds
+    highlights = {f"True {name}": f"{truth[0]:.6g}" if np.ptp(truth) == 0 else "varies"}
+    highlights |= _highlights({k: t for k, t in tables.items() if k != "coverage" or not on_bound}, title)
     summary = {
         "format_version": toys.study["format_version"],
         "model": card.get("model"),

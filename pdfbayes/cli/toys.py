@@ -84,6 +84,8 @@ def _study(card: str, overrides: list[str], n: int) -> tuple[Study, dict[str, An
             made[0].probe()  # so that a fault in the card is named as one
             parts += made
     labels = {name: [point[name] for point in points] for name in points[0]}
+    if not asked.parameter and (interest := getattr(job.model, "interest", None)):
+        resolved["toys"] = asked.model_dump() | {"parameter": interest(job.settings)}
     identity = _by_content(resolved | {"toys": asked.model_dump(exclude={"parameter", "level"})})
     return Study(parts, identity, labels), resolved
 
@@ -124,7 +126,7 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
 def _finish(toys: Toys, out: Path, began: float) -> int:
     """Write and print what the study says."""
     asked = ToySettings.model_construct(**(toys.study["card"] or {}).get("toys", {}))
-    if asked.parameter and asked.parameter not in toys.names:
+    if asked.parameter and not asked.keep and asked.parameter not in toys.names:
         raise InputError(
             f"The toys are done. {unknown('toys.parameter', asked.parameter, toys.names)}"
         )

@@ -68,10 +68,16 @@ def fit_templates(workspace: Any = None, *, progress: bool | None = None, **choi
 
 
 def toys(settings: TemplateSettings, order: Order) -> list[Part]:
-    """Return pseudo-experiments; free parameters have their initial values or priors' means."""
+    """Return pseudo-experiments; parameters with flat priors have their initial values."""
     problem = prepare(settings)
     usual = {p.name: p.init.reshape(p.shape) for p in problem.own if p.name not in problem.priors}
     return order.simulated(template_model, problem.arguments, usual, problem.labels, problem.start)
+
+
+def interest(settings: TemplateSettings) -> str | None:
+    """Return the parameter of interest, as the program's sites name it."""
+    problem = prepare(settings)
+    return f"{NUISANCE}[{problem.poi}]" if problem.poi in problem.nuisances else problem.poi
 
 
 def sample(problem: Problem, options: Options, progress: bool | None) -> Fit:

@@ -25,7 +25,10 @@ MODELS = {
 
 
 class CardModel(Protocol):
-    """What the command line needs to know about a model."""
+    """What the command line needs to know about a model.
+
+    A module may also have `interest(settings)`, the number that a study of its toys is about.
+    """
 
     TITLE: str
     SETTINGS: type["Settings"]

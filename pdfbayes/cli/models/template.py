@@ -1,14 +1,14 @@
 """A template fit on the command line."""
 
 from pdfbayes import plots
-from pdfbayes.analyses.template.fitting import run, toys
+from pdfbayes.analyses.template.fitting import interest, run, toys
 from pdfbayes.analyses.template.settings import TemplateSettings
 from pdfbayes.cli.models import highlights, results
 from pdfbayes.cli.report import Section, estimates, table
 from pdfbayes.inference.result import Fit
 from pdfbayes.stats.rounding import plus_minus, rounded
 
-__all__ = ["SETTINGS", "TITLE", "highlights", "results", "run", "sections", "toys"]
+__all__ = ["SETTINGS", "TITLE", "highlights", "interest", "results", "run", "sections", "toys"]
 
 TITLE = "A template fit"
 SETTINGS = TemplateSettings
