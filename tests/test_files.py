@@ -88,7 +88,7 @@ def test_spreadsheets_keep_their_percentages(tmp_path):
         ("0.5,0.3", "-0.5,0.3", r"t.csv, line 3, column 'stat': the error -0.5 is negative"),
         ("0.3,", "big,", r"t.csv, line 3, column 'sys': 'big' is not a number"),
         ("2.5", "", r"t.csv, line 3, column 'value': the cell is empty"),
-        ("2.5", "2,5,1", r"t.csv, line 3 has"),
+        ("-1.5", "-1,5", r"t.csv, line 2 has"),
         ("0.5,0.3", "0,0", r"t.csv: run #2 has no error"),
         ("lumi", "total", r"line 2, column 'total'.*reads as a total"),
         ("lumi", "Sys", r"two columns"),
@@ -128,12 +128,13 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
     [
         (BOMB, "aliases expand"),
         ("&a [*a]", "aliases expand"),
-        ("[" * 100_000, "nested more than"),
+        ("[" * 100_000, "nested more than|nesting depth"),
+        ("[" * 60 + "]" * 60, "nested more than"),
         ("a: 1\nb: 2\na: 3", "line 3.*'a' is given twice"),
         ("!!python/object/apply:os.getcwd []", "not valid YAML"),
         ("a:\n\tb: 1", "not tabs"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_yaml_that_is_refused(text, message):
     with pytest.raises(pb.InputError, match=message):

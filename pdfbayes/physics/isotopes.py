@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 UNIT = 1e-27  # of the signal 1/T½, per year
-_AVOGADRO = 6.02214076e23
+_AVOGADRO = 6.022e23  # rounded as in ZeroNuFit, so that the likelihoods agree
 _ELECTRON_MASS = 510998.95e3  # meV
 G_A = 1.2724
 

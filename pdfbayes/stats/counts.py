@@ -10,7 +10,7 @@ from numpyro.distributions import Poisson, constraints
 from scipy.special import gammaincinv
 
 _TINY = 1e-150
-_FLOOR = 1e-12  # events
+_FLOOR = 1e-40  # events; so few that even a fraction of a count rules a negative rate out
 
 
 class Counts(Poisson):

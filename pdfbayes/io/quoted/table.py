@@ -97,7 +97,7 @@ def _paired(path: Path | str, columns: dict[str, list[Cell]]) -> dict[str, list[
         if found := _SIDE.fullmatch(name):
             is_up = (found[2] or found[3]).lower() in ("+", "up", "plus", "hi", "high")
             sides.setdefault(found[1].strip(" _").lower(), {})[is_up] = name
-    joined = dict(columns)
+    joined, names = dict(columns), {name: name for name in columns}
     for stem, pair in sides.items():
         if len(pair) == 1:
             if (name := next(iter(pair.values())))[-1] in "+-−":
@@ -105,9 +105,10 @@ def _paired(path: Path | str, columns: dict[str, list[Cell]]) -> dict[str, list[
             continue  # as in "pile-up"
         if stem in map(str.lower, columns):
             raise InputError(f"{path} has {stem!r} both as one column and as two sides.")
-        ups, downs = joined.pop(pair[True]), joined.pop(pair[False])
-        joined[pair[True][: len(stem)]] = list(map(_pair, [path] * len(ups), ups, downs))
-    return joined
+        ups, downs = columns[pair[True]], joined.pop(pair[False])
+        joined[pair[True]] = list(map(_pair, [path] * len(ups), ups, downs))
+        names[pair[True]] = pair[True][: len(stem)]
+    return {names[name]: cells for name, cells in joined.items()}
 
 
 def _pair(path: Path | str, up: Cell, down: Cell) -> Cell:

@@ -1,0 +1,123 @@
+"""Batch fits against their rivals: python benchmarks/batch_speed.py [--pymc PYTHON] [--large].
+
+PYTHON is that of an environment with pymc and nutpie. --large adds the memory of 100,000 fits.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from batch_cases import CASES, case
+
+RIVAL_FITS = 40
+
+
+def ours(name: str, count: int, warm: bool) -> dict[str, float]:
+    """Time the fits, after a smaller batch has compiled them and started any workers."""
+    import pdfbayes as pb
+
+    model, data, over = case(name, count)
+    began = time.perf_counter()
+    if warm:
+        pb.batch(model, data, {key: rows[:5000] for key, rows in over.items()}, seed=1)
+    first, cpu = time.perf_counter() - began, time.process_time()
+    toys = pb.batch(model, data, over)
+    found = {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - began - first}
+    found |= {"first": first, "failed": int((~toys.converged).sum()), "bytes": toys.dataset.nbytes}
+    return found | {"reruns": float(np.mean(toys.samplers != "independence"))}
+
+
+def numpyro_loop(name: str, draws: int) -> tuple[float, np.ndarray]:
+    """Return the CPU-seconds and draws of a loop over MCMC, with the data as traced arguments."""
+    model, data, over = case(name, RIVAL_FITS)
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    ((key, rows),) = over.items()
+    kernel = NUTS(lambda row: model(**data, **{key: row}))
+    chain = MCMC(kernel, num_warmup=300, num_samples=draws, progress_bar=False, jit_model_args=True)
+    chain.run(jax.random.key(0), rows[0])
+    began, found = time.process_time(), []
+    for number, row in enumerate(rows):
+        chain.run(jax.random.key(number), row)
+        found.append(np.column_stack([*chain.get_samples().values()]))
+    return time.process_time() - began, np.array(found)
+
+
+def nutpie_loop(name: str, draws: int, python: str) -> tuple[float, np.ndarray]:
+    """Return the same for PyMC with nutpie."""
+    _, data, over = case(name, 2 * RIVAL_FITS)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "fits.npz")
+        np.savez(file, **over, **{key: data[key] for key in ("signal", "background") if key in data})
+        subprocess.run([python, Path(__file__).with_name("batch_nutpie.py"), file, str(draws)], check=True)
+        with np.load(file) as stored:
+            return float(stored["seconds"]), stored["draws"]
+
+
+def rival(name: str, python: str) -> dict[str, float]:
+    """Time a rival, whose chains are as long as gives its median fit a bulk ESS of about 400."""
+    draws = {"average": 550, "binned": 900}[name]
+    seconds, found = nutpie_loop(name, draws, python) if python else numpyro_loop(name, draws)
+    from pdfbayes.stats.diagnostics import diagnose
+
+    ess = diagnose(found.swapaxes(0, 1)[None]).ess_bulk.min(axis=1)
+    return {"rate": len(found) / seconds, "ess": float(np.median(ess))}
+
+
+def measured(cores: int, cache: str, *call: object) -> dict[str, float]:
+    """Run a function of this file in a process of its own, and add the peak of its memory."""
+    allowed, peak = sorted(os.sched_getaffinity(0))[:cores], 0
+    process = psutil.Popen(
+        [sys.executable, __file__, "--call", json.dumps(call)],
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PDFBAYES_CACHE": cache, "JAX_PLATFORMS": "cpu"},
+        preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+    )
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):  # libraries that processes share count once
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        time.sleep(1)
+    return json.loads(process.communicate()[0].splitlines()[-1]) | {"memory": peak / 1e9}
+
+
+def main() -> None:
+    """Print the rates and their ratios."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pymc")
+    parser.add_argument("--large", action="store_true")
+    parser.add_argument("--call", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.call:
+        function, *arguments = json.loads(options.call)
+        return print(json.dumps({"ours": ours, "rival": rival}[function](*arguments)))
+    with tempfile.TemporaryDirectory() as cache:
+        for name in CASES:
+            one, two = (measured(cores, cache, "ours", name, 10_000, True) for cores in (1, 2))
+            rate = 10_000 / one["cpu"]
+            print(f"{name}: {rate:.0f} fits per CPU-second; {one['reruns']:.1%} rerun, {one['failed']} failed")
+            print(f"  compiling, once: about {one['first'] - one['wall'] / 2:.0f} s")
+            print(f"  one core {one['wall']:.1f} s, two {two['wall']:.1f} s: {one['wall'] / two['wall']:.2f}")
+            print(f"  memory {one['memory']:.2f} and {two['memory']:.2f} GB", flush=True)
+            for label, python in {"NumPyro": "", "nutpie": options.pymc}.items():
+                if python is not None:
+                    other = measured(1, cache, "rival", name, python)
+                    print(f"  {label}: {other['rate']:.1f} at ESS {other['ess']:.0f}; ratio {rate / other['rate']:.0f}", flush=True)
+        if options.large:
+            for count in (10_000, 100_000):
+                found = measured(2, cache, "ours", "average", count, False)
+                print(f"{count} fits: {found['memory']:.2f} GB with {found['bytes'] / 1e9:.2f} GB of summaries, {found['wall']:.0f} s, {found['failed']} failed")
+    return None
+
+
+if __name__ == "__main__":
+    main()
