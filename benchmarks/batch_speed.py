@@ -57,8 +57,12 @@ def nutpie_loop(name: str, draws: int, python: str) -> tuple[float, np.ndarray]:
     _, data, over = case(name, 2 * RIVAL_FITS)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "fits.npz")
-        np.savez(file, **over, **{key: data[key] for key in ("signal", "background") if key in data})
-        subprocess.run([python, Path(__file__).with_name("batch_nutpie.py"), file, str(draws)], check=True)
+        np.savez(
+            file, **over, **{key: data[key] for key in ("signal", "background") if key in data}
+        )
+        subprocess.run(
+            [python, Path(__file__).with_name("batch_nutpie.py"), file, str(draws)], check=True
+        )
         with np.load(file) as stored:
             return float(stored["seconds"]), stored["draws"]
 
@@ -104,18 +108,27 @@ def main() -> None:
         for name in CASES:
             one, two = (measured(cores, cache, "ours", name, 10_000, True) for cores in (1, 2))
             rate = 10_000 / one["cpu"]
-            print(f"{name}: {rate:.0f} fits per CPU-second; {one['reruns']:.1%} rerun, {one['failed']} failed")
+            print(
+                f"{name}: {rate:.0f} fits per CPU-second; {one['reruns']:.1%} rerun, {one['failed']} failed"
+            )
             print(f"  compiling, once: about {one['first'] - one['wall'] / 2:.0f} s")
-            print(f"  one core {one['wall']:.1f} s, two {two['wall']:.1f} s: {one['wall'] / two['wall']:.2f}")
+            print(
+                f"  one core {one['wall']:.1f} s, two {two['wall']:.1f} s: {one['wall'] / two['wall']:.2f}"
+            )
             print(f"  memory {one['memory']:.2f} and {two['memory']:.2f} GB", flush=True)
             for label, python in {"NumPyro": "", "nutpie": options.pymc}.items():
                 if python is not None:
                     other = measured(1, cache, "rival", name, python)
-                    print(f"  {label}: {other['rate']:.1f} at ESS {other['ess']:.0f}; ratio {rate / other['rate']:.0f}", flush=True)
+                    print(
+                        f"  {label}: {other['rate']:.1f} at ESS {other['ess']:.0f}; ratio {rate / other['rate']:.0f}",
+                        flush=True,
+                    )
         if options.large:
             for count in (10_000, 100_000):
                 found = measured(2, cache, "ours", "average", count, False)
-                print(f"{count} fits: {found['memory']:.2f} GB with {found['bytes'] / 1e9:.2f} GB of summaries, {found['wall']:.0f} s, {found['failed']} failed")
+                print(
+                    f"{count} fits: {found['memory']:.2f} GB with {found['bytes'] / 1e9:.2f} GB of summaries, {found['wall']:.0f} s, {found['failed']} failed"
+                )
     return None
 
 

@@ -72,7 +72,9 @@ def gerda(data: Path) -> None:
 
     def report(label: str, limit: float, error: float, seconds: float, compiling: float) -> float:
         scaled = seconds * max(1.0, (error / 0.01) ** 2)
-        print(f"{label}: S < {limit:.3f} ± {error:.2%} in {seconds:.2f} s, compiling {compiling:.1f} s")
+        print(
+            f"{label}: S < {limit:.3f} ± {error:.2%} in {seconds:.2f} s, compiling {compiling:.1f} s"
+        )
         return scaled
 
     pilot = quantile(nuts(plain, 20_000)["signal"][None], 0.9)
@@ -101,7 +103,9 @@ def gradient_time(model: Any, arguments: dict[str, Any]) -> float:
         gradient = jax.vmap(jax.grad(target.log_density))
         return jax.lax.fori_loop(0, 100, lambda _, z: z + 1e-12 * gradient(z), z)
 
-    return min(timeit.repeat(lambda: many(target, z).block_until_ready(), number=1, repeat=9)) / 8e-4
+    return (
+        min(timeit.repeat(lambda: many(target, z).block_until_ready(), number=1, repeat=9)) / 8e-4
+    )
 
 
 def scaling(data: Path) -> None:
@@ -114,13 +118,19 @@ def scaling(data: Path) -> None:
         search = double_beta.Search.make(rows, first.search.isotope, "flat")
         partition = (first.partition + len(first.search.spans) * np.arange(copies)[:, None]).ravel()
         events = search.events(np.tile(first.energy, copies), partition)
-        times.append(gradient_time(first.model, first.arguments | {"events": events, "totals": search.totals}))
+        times.append(
+            gradient_time(
+                first.model, first.arguments | {"events": events, "totals": search.totals}
+            )
+        )
     print(f"412 and 4120 partitions: {times[0]:.1f} and {times[1]:.1f} µs")
     times = []
     for count in (10, 100, 1000):
         table = {"value": np.random.default_rng(0).normal(size=count), "stat": 0.7, "sys": 0.7}
         settings = combination.CombinationSettings.parse({"data": table, "error_on_error": 0.5})
-        times.append(gradient_time(pb.models.combination_model, combination.prepare(settings).arguments))
+        times.append(
+            gradient_time(pb.models.combination_model, combination.prepare(settings).arguments)
+        )
     print("10, 100 and 1000 measurements: {:.2f}, {:.1f} and {:.1f} µs".format(*times))
 
 
@@ -131,7 +141,9 @@ def ttbar(data: Path) -> None:
     path = data / "histfactory" / "ttbar_ljets_xsec_inclusive_pruned.json"
     fit, seconds, compiling = timed(lambda: pb.fit_templates(path))
     ours = fit.verdict.min_ess_bulk / seconds
-    print(f"{fit.verdict}\n{fit.highlights['ttbarXsec']}\n{seconds:.0f} s, compiling {compiling:.0f} s")
+    print(
+        f"{fit.verdict}\n{fit.highlights['ttbarXsec']}\n{seconds:.0f} s, compiling {compiling:.0f} s"
+    )
     pyhf.set_backend("jax", precision="64b")
     workspace = pyhf.Workspace(json.loads(path.read_text()))
     model = workspace.model()

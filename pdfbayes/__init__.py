@@ -5,7 +5,7 @@ import importlib.metadata
 from typing import TYPE_CHECKING, Any
 
 from pdfbayes.errors import ConvergenceWarning, InputError, ModelError
-from pdfbayes.runtime import use_double_precision, use_spare_threads
+from pdfbayes.runtime import use_double_precision
 
 if TYPE_CHECKING:
     from pdfbayes import models, plots, priors
@@ -129,7 +129,6 @@ _HOMES = {
 }
 
 use_double_precision()
-use_spare_threads()
 
 
 def __getattr__(name: str) -> Any:

@@ -15,17 +15,6 @@ def use_double_precision() -> None:
         sys.modules["jax"].config.update("jax_enable_x64", True)
 
 
-def use_spare_threads() -> None:
-    """Give JAX's CPU back end more threads than cores, unless the user has chosen their number.
-
-    A batched matrix factorisation waits for helpers from the pool that it runs in itself. With one
-    thread for each core, as many of those at once would wait for ever. With one thread in all,
-    nothing is shared out.
-    """
-    if not {"PJRT_NPROC", "NPROC"} & os.environ.keys():
-        os.environ["PJRT_NPROC"] = str(3 * core_count() + 2 if core_count() > 1 else 1)
-
-
 def cache_directory() -> Path:
     """Return the folder for parsed data and compiled code; it is safe to delete."""
     return Path(os.environ.get("PDFBAYES_CACHE") or platformdirs.user_cache_dir("pdfbayes"))

@@ -82,7 +82,11 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _plain(cls, value: Any, info: ValidationInfo) -> Any:
-        if cls.model_fields[str(info.field_name)].annotation in _MAY_HOLD_BOOLS:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        is_section = any(
+            isinstance(k, type) and issubclass(k, Settings) for k in (kind, *get_args(kind))
+        )
+        if kind in _MAY_HOLD_BOOLS or (is_section and isinstance(value, dict)):
             return value
         members = value.values() if isinstance(value, dict) else value
         if any(

@@ -17,13 +17,18 @@ def misses(kind):
     errors = (problem.arguments["plus"] + problem.arguments["minus"]) / 2
     predictions = Predictions.of(problem.polynomials, names)
     found = [
-        predictions.at(dict(zip(problem.free, point["at"], strict=True)), np.array(point["nuisances"])) - np.array(point["flavio"])
+        predictions.at(
+            dict(zip(problem.free, point["at"], strict=True)), np.array(point["nuisances"])
+        )
+        - np.array(point["flavio"])
         for point in stored["checks"][kind]
     ]
     return np.array(found) / [errors[observed == name].min() for name in names]
 
 
-@pytest.mark.parametrize(("kind", "most"), [("coefficients", 0.01), ("nuisances", 0.1), ("all_parameters", 0.2)])
+@pytest.mark.parametrize(
+    ("kind", "most"), [("coefficients", 0.01), ("nuisances", 0.1), ("all_parameters", 0.2)]
+)
 def test_the_polynomials_match_flavio_at_points_that_did_not_build_them(kind, most):
     assert np.sqrt(np.mean(misses(kind) ** 2)) < most
 
@@ -33,7 +38,10 @@ def test_the_example_finds_and_weighs_both_solutions(example):
     usual, flipped = fit.results["solutions"]
     assert (fit.results["n_measurements"], fit.tree["posterior"].sizes["input"]) == (59, 25)
     # A rough prototype, with another treatment of the theory's errors: means and widths
-    rough = [(-0.284, 2.94, -4.22), (0.468, -3.67, 4.24)], [(0.033, 0.35, 0.26), (0.048, 0.34, 0.27)]
+    rough = (
+        [(-0.284, 2.94, -4.22), (0.468, -3.67, 4.24)],
+        [(0.033, 0.35, 0.26), (0.048, 0.34, 0.27)],
+    )
     for solution, means, widths in zip((usual, flipped), *rough, strict=True):
         found = [each["mean"] for each in solution["coefficients"].values()]
         assert (abs(np.subtract(found, means)) < 2 * np.array(widths)).all()
@@ -60,19 +68,29 @@ def test_own_measurements_and_polynomials(tmp_path):
         "coefficients": {"c": {"range": [-4, 4], "standard_model": 1.0}},
         "terms": ["1", "c", "c^2"],
         "polynomials": {"square": [[0, 0, 1]], "odd": [[0, 0.2, 0]], "total": [[1, 0, 1]]},
-        "observables": {"rate": {"numerator": "square"}, "A": {"numerator": "odd", "denominator": "total"}},
+        "observables": {
+            "rate": {"numerator": "square"},
+            "A": {"numerator": "odd", "denominator": "total"},
+        },
     }
     (tmp_path / "p.json").write_text(json.dumps(content))
-    (tmp_path / "m.csv").write_text("experiment,observable,value,stat\nX,rate,2,+0.4 -0.2\nX,A,0.05,0.1\n")
+    (tmp_path / "m.csv").write_text(
+        "experiment,observable,value,stat\nX,rate,2,+0.4 -0.2\nX,A,0.05,0.1\n"
+    )
     files = {"measurements": tmp_path / "m.csv", "polynomials": tmp_path / "p.json"}
     found = pb.fit_b_decays(**files).results
 
     def likelihood(c):
-        return stats.norm.pdf((c**2 - 2) / np.where(c**2 > 2, 0.4, 0.2)) * stats.norm.pdf(0.2 * c / (1 + c**2), 0.05, 0.1)
+        return stats.norm.pdf((c**2 - 2) / np.where(c**2 > 2, 0.4, 0.2)) * stats.norm.pdf(
+            0.2 * c / (1 + c**2), 0.05, 0.1
+        )
 
     c = np.linspace(-4, 4, 8000)
     first = found["solutions"][0]
-    assert abs(first["weight"] - likelihood(c[c > 0]).sum() / likelihood(c).sum()) < 4 * first["weight_mc_error"]
+    assert (
+        abs(first["weight"] - likelihood(c[c > 0]).sum() / likelihood(c).sum())
+        < 4 * first["weight_mc_error"]
+    )
     wanted = np.log(likelihood(c).mean() / likelihood(1.0))
     assert abs(found["log_bayes_factor"] - wanted) < 4 * found["log_bayes_factor_error"]
     (tmp_path / "m.csv").write_text("experiment,observable,value,stat\nX,rat,2,0.4\n")

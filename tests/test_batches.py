@@ -19,6 +19,7 @@ import pdfbayes as pb
 from pdfbayes.batches import grouping, ladder
 from pdfbayes.batches.options import Request
 from pdfbayes.inference.options import Options
+from pdfbayes.target.program import make_target
 
 COUNTS = np.arange(60) % 12
 ONE = {"exposure": 1e26}
@@ -55,24 +56,35 @@ def test_every_fit_agrees_with_its_closed_form_in_tiny_units(counted):
     assert counted.converged.all()
     is_noise((counted.mean("rate") - known.mean()) / known.std() * 20)
     for level in (0.9, 0.93):
-        is_noise((known.cdf(counted.upper_limit("rate", level)) - level) / np.sqrt(level * (1 - level) / 400))
+        is_noise(
+            (known.cdf(counted.upper_limit("rate", level)) - level)
+            / np.sqrt(level * (1 - level) / 400)
+        )
     np.testing.assert_allclose(counted.sd("events"), 1e26 * counted.sd("rate"))
     assert len(set(counted.mean("rate"))) == len(COUNTS)  # equal data, and draws of their own
 
 
 def test_the_diagnostics_are_arvizs(counted):
     rows = np.flatnonzero(counted.samplers == "independence")[:10]
-    draws, stats_of = counted.draws("events")[rows].reshape(-1, 2, 400), arviz_stats.base.array_stats
+    draws, stats_of = (
+        counted.draws("events")[rows].reshape(-1, 2, 400),
+        arviz_stats.base.array_stats,
+    )
     stored = counted.dataset.isel(fit=rows)
     np.testing.assert_allclose(stored["max_r_hat"], stats_of.rhat(draws), rtol=1e-6)
     np.testing.assert_allclose(stored["min_ess_bulk"], stats_of.ess(draws), rtol=1e-4)
-    np.testing.assert_allclose(stored["min_ess_tail"], stats_of.ess(draws, method="tail", prob=(0.05, 0.95)), rtol=1e-4)
+    np.testing.assert_allclose(
+        stored["min_ess_tail"], stats_of.ess(draws, method="tail", prob=(0.05, 0.95)), rtol=1e-4
+    )
 
 
 def test_chunks_shards_and_executors_change_nothing(counted, tmp_path):
     call = {"model": counting, "data": ONE, "over": {"n": COUNTS}, "draws": True}
     equal(pb.batch(**call, chunk_size=7), counted)
-    assert pb.batch(**call | {"over": {"n": COUNTS[:9]}}).mean("rate").tolist() == counted.mean("rate")[:9].tolist()
+    assert (
+        pb.batch(**call | {"over": {"n": COUNTS[:9]}}).mean("rate").tolist()
+        == counted.mean("rate")[:9].tolist()
+    )
     assert not np.any(pb.batch(**call, seed=1).mean("rate") == counted.mean("rate"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
         pb.batch(**call, shard="3/3", out=tmp_path / "c", executor=executor)
@@ -132,7 +144,9 @@ def test_hamiltonian_fits_of_a_correlated_posterior_in_turn_and_side_by_side(mon
         monkeypatch.setattr(ladder, "Code", lambda *a, v=vectorise: replace(CODE(*a), vectorise=v))
         toys = pb.batch(linear, {"design": design}, {"y": ys})
         assert set(toys.samplers) <= {"hmc", "hmc, longer"}
-        is_noise((toys.mean("beta[3]") - ys @ design @ covariance[3]) / np.sqrt(covariance[3, 3] / 400))
+        is_noise(
+            (toys.mean("beta[3]") - ys @ design @ covariance[3]) / np.sqrt(covariance[3, 3] / 400)
+        )
         is_noise((toys.sd("beta[3]") / np.sqrt(covariance[3, 3]) - 1) * np.sqrt(800))
 
 
@@ -213,7 +227,11 @@ def test_studies_of_a_normal_mean():
     row = toys.coverage().frame.iloc[0]
     for found, wanted in zip(row, (0, 0, 1, 0.68, 0.95, 0.9), strict=True):
         assert abs(found - wanted) < 4 * found.error
-    for figure in (pb.plots.expected_limits(toys, "mu"), pb.plots.discovery(toys), pb.plots.pull_distributions(toys)):
+    for figure in (
+        pb.plots.expected_limits(toys, "mu"),
+        pb.plots.discovery(toys),
+        pb.plots.pull_distributions(toys),
+    ):
         assert figure.png()
 
 
@@ -222,7 +240,9 @@ def test_calibration_passes_a_right_model_and_fails_a_wrong_one():
     right = pb.toys(normal, data, 400)
     assert right.calibration().frame.iloc[0, 1:].min() > 1e-3
     assert pb.plots.calibration(right).png()
-    wrong = pb.toys(normal, data, 400, simulate=lambda rng, truth: {"y": rng.normal(truth["mu"], 1.5)})
+    wrong = pb.toys(
+        normal, data, 400, simulate=lambda rng, truth: {"y": rng.normal(truth["mu"], 1.5)}
+    )
     assert wrong.calibration().frame.iloc[0, 2] < 1e-6
     earlier = pb.fit(normal, data | {"y": 7.0})
     truth = pb.toys(normal, data, 400, posterior=earlier).truth("mu")
@@ -257,25 +277,38 @@ def test_an_absent_gpu():
 SEVERAL_DEVICES = """
 import sys
 import pdfbayes as pb
-import jax, jax.numpy as jnp, numpy as np
-from concurrent.futures import ThreadPoolExecutor
 from pdfbayes.batches import ladder
 from test_batches import COUNTS, ONE, counting
 
 pb.batch(counting, ONE, {"n": COUNTS}, draws=True, chunk_size=10).save(sys.argv[1])
 assert len({known[1] for known in ladder._compiled}) == 3
-
-# With one thread for each core, JAX's pool deadlocks on these.
-def factorise(a):
-    return jax.lax.fori_loop(0, 9, lambda i, s: jnp.linalg.cholesky(a + 1e-9 * s).sum(), 0.0)
-many, run = np.eye(15) + np.ones((400, 15, 15)), jax.jit(factorise)
-list(ThreadPoolExecutor(pb.runtime.core_count()).map(lambda _: float(run(many)), range(20)))
 """
 
 
 def test_several_devices_share_the_work(counted, tmp_path):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
-    environment.pop("PJRT_NPROC")
     line = [sys.executable, "-c", SEVERAL_DEVICES, tmp_path / "toys.nc"]
     subprocess.run(line, env=environment, cwd=os.path.dirname(__file__), check=True, timeout=300)  # noqa: PTH120
-    np.testing.assert_allclose(pb.load_toys(tmp_path / "toys.nc").mean("rate"), counted.mean("rate"))
+    np.testing.assert_allclose(
+        pb.load_toys(tmp_path / "toys.nc").mean("rate"), counted.mean("rate")
+    )
+
+
+def test_matrices_that_depend_on_parameters_are_factorised_one_at_a_time():
+    # Stacks of them can deadlock JAX's thread pool, which no test could wait for.
+    def process(y, fixed):
+        width = numpyro.sample("width", dist.HalfNormal(1.0))
+        covariance = np.eye(15) + (1.0 if fixed else width)
+        numpyro.sample("y", dist.MultivariateNormal(width * np.ones(15), covariance), obs=y)
+
+    y, z = np.linspace(-1, 2, 15), np.linspace(-1, 1, 403)[:, None]
+    for fixed in (True, False):
+        target = make_target(process, {"y": y, "fixed": fixed})
+        slopes = jax.jit(jax.vmap(jax.grad(target.log_density)))
+        text = slopes.lower(z).as_text()
+        assert "tensor<403x15x15" not in text
+        assert ("stablehlo.while" in text) != fixed
+        values = jax.vmap(target.log_density)(z)
+        np.testing.assert_allclose(
+            slopes(z)[1:-1, 0], np.gradient(values, z[:, 0])[1:-1], atol=1e-3
+        )

@@ -12,22 +12,52 @@ pytestmark = pytest.mark.slow
 
 ROWS = [{"value": 1, "stat": "+0.3 -0.2", "sys": 0.3, "jes": f"+0.2 -0.{n}"} for n in (1, 2, 3)]
 SOURCES = {"sys": {"correlation": {"mean": 0.5, "sd": 0.2}}, "jes": {"correlation": 1}}
-PARTITIONS = "exposure,efficiency,efficiency_sigma,width,width_sigma,bias_sigma\n100,0.6,0.06,1.5,0.2,0.4\n"
+PARTITIONS = (
+    "exposure,efficiency,efficiency_sigma,width,width_sigma,bias_sigma\n100,0.6,0.06,1.5,0.2,0.4\n"
+)
 UNBINNED = {"model": "double_beta", "events": "events.csv", "partitions": "partitions.csv"}
 UNBINNED |= {"window": [1980, 2100], "signal_max": 15, "background_max": 1e-3}
-LINE = {"model": "curve", "function": "line", "priors": {"intercept": {"Uniform": [5, 9]}, "slope": {"Uniform": [0, 2]}}}
+LINE = {
+    "model": "curve",
+    "function": "line",
+    "priors": {"intercept": {"Uniform": [5, 9]}, "slope": {"Uniform": [0, 2]}},
+}
 CASES = {
     "average": ("outlier", 2000, ["prior={Normal: [0, 1]}"]),
-    "combination": ({"model": "combination", "data": ROWS, "sources": SOURCES, "error_on_error": 0.3, "prior": {"Normal": [0, 1]}}, 400, []),
+    "combination": (
+        {
+            "model": "combination",
+            "data": ROWS,
+            "sources": SOURCES,
+            "error_on_error": 0.3,
+            "prior": {"Normal": [0, 1]},
+        },
+        400,
+        [],
+    ),
     "binned": ("double-beta", 2000, ["toys.truth={}", "signal_max=30"]),
     "unbinned": (UNBINNED, 2000, []),
     "sloped": (UNBINNED | {"background": "linear"}, 200, ["toys.keep=[signal, background, slope]"]),
     "template": ("peak", 600, []),
-    "efficiency": ("turn-on", 300, ["priors={plateau: {Uniform: [0.5, 1]}, threshold: {Uniform: [15, 30]}, width: {Uniform: [2, 6]}}"]),
-    "histogram": (LINE | {"kind": "histogram", "data": {"low": [0, 1, 3], "high": [1, 3, 4], "counts": 1}}, 1000, []),
+    "efficiency": (
+        "turn-on",
+        300,
+        [
+            "priors={plateau: {Uniform: [0.5, 1]}, threshold: {Uniform: [15, 30]}, width: {Uniform: [2, 6]}}"
+        ],
+    ),
+    "histogram": (
+        LINE | {"kind": "histogram", "data": {"low": [0, 1, 3], "high": [1, 3, 4], "counts": 1}},
+        1000,
+        [],
+    ),
     "points": (LINE | {"kind": "points", "data": {"x": [0, 1, 3], "y": 1, "stat": 0.5}}, 1000, []),
     # Around one solution, or else nearly every toy needs the engine's search for modes.
-    "b_decays": ("b-decays", 150, ["priors={C7: {Uniform: [-0.4, -0.2]}, C9: {Uniform: [3, 5]}, C10: {Uniform: [-5, -3]}}"]),
+    "b_decays": (
+        "b-decays",
+        150,
+        ["priors={C7: {Uniform: [-0.4, -0.2]}, C9: {Uniform: [3, 5]}, C10: {Uniform: [-5, -3]}}"],
+    ),
 }
 
 
@@ -48,7 +78,10 @@ def test_the_ranks_are_uniform(case, tmp_path):
         (tmp_path / "card.yaml").write_text(json.dumps(card))
         card = str(tmp_path / "card.yaml")
     options = [word for change in ["toys.source=prior", *changes] for word in ("--set", change)]
-    assert execute(["toys", card, "-n", str(count), "--out", str(tmp_path / "out"), *options]) in (0, 3)
+    assert execute(["toys", card, "-n", str(count), "--out", str(tmp_path / "out"), *options]) in (
+        0,
+        3,
+    )
     is_uniform(pb.load_toys(tmp_path / "out"))
 
 

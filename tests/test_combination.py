@@ -178,10 +178,15 @@ def test_asymmetric_errors_stay_asymmetric():
 
 def test_a_prior_on_a_correlation_and_on_the_mean():
     y, mu, rho = np.array([0.0, 3.0]), np.linspace(-8, 9, 600), np.linspace(0, 1, 201)
-    table, sources = {"value": y, "stat": 0.5, "sys": [1, 2]}, {"sys": {"correlation": {"mean": 0.5, "sd": 0.2}}}
+    table, sources = (
+        {"value": y, "stat": 0.5, "sys": [1, 2]},
+        {"sys": {"correlation": {"mean": 0.5, "sd": 0.2}}},
+    )
     fit = pb.combine(table, sources=sources, prior=dist.Normal(1, 2), **QUICK)
     points = y - mu[:, None]
-    joint = np.array([stats.multivariate_normal.pdf(points, cov=[[1.25, 2 * r], [2 * r, 4.25]]) for r in rho])
+    joint = np.array(
+        [stats.multivariate_normal.pdf(points, cov=[[1.25, 2 * r], [2 * r, 4.25]]) for r in rho]
+    )
     joint *= stats.beta.pdf(rho, 2.625, 2.625)[:, None] * stats.norm.pdf(mu, 1, 2)
     agrees(fit, *moments(mu, joint.sum(axis=0)))
     agrees(fit, *moments(rho, joint.sum(axis=1)), "correlation[sys]")
@@ -198,12 +203,18 @@ def test_an_expectation_that_is_a_function_of_parameters():
     errors = np.sqrt(np.diag(np.linalg.inv(design.T @ design)))
     for name, mean, sd in zip("ab", best, errors, strict=True):
         agrees(fit, mean, sd, name)
-        assert [*fit.results["least_squares"]["estimates"][name].values()] == pytest.approx([mean, sd])
+        assert [*fit.results["least_squares"]["estimates"][name].values()] == pytest.approx(
+            [mean, sd]
+        )
     assert fit.results["least_squares"]["chi2"] == pytest.approx(chi2[0])
 
 
 def test_leaving_a_measurement_out_in_closed_form():
-    table = {"value": np.array([1.0, 2.0, 4.0]), "stat": np.array([1, 2, 1]), "sys": np.array([1, 0.5, 2])}
+    table = {
+        "value": np.array([1.0, 2.0, 4.0]),
+        "stat": np.array([1, 2, 1]),
+        "sys": np.array([1, 0.5, 2]),
+    }
     sources = {"sys": {"correlation": 0.6}}
     whole, rest = (problem({k: v[:n] for k, v in table.items()}, sources=sources) for n in (3, 2))
     found = whole.least_squares
@@ -211,8 +222,17 @@ def test_leaving_a_measurement_out_in_closed_form():
 
 
 def test_one_measurement_with_names_that_look_like_code(tmp_path):
-    (tmp_path / "one.csv").write_text("name,value,stat,$x_1,a/b\n<script>=SUM(A1) $^,5e-26,3e-27,4e-27,0\n")
-    line = ["combine", str(tmp_path / "one.csv"), "--out", str(tmp_path / "out"), "--set", "scan=[]"]
+    (tmp_path / "one.csv").write_text(
+        "name,value,stat,$x_1,a/b\n<script>=SUM(A1) $^,5e-26,3e-27,4e-27,0\n"
+    )
+    line = [
+        "combine",
+        str(tmp_path / "one.csv"),
+        "--out",
+        str(tmp_path / "out"),
+        "--set",
+        "scan=[]",
+    ]
     assert execute(line) == 0
     agrees(pb.load(tmp_path / "out"), 5e-26, 5e-27)
     page = (tmp_path / "out" / "report.html").read_text()
@@ -228,7 +248,9 @@ def test_hepdata_tables_with_their_matrices(reference):
     found = problem(folder / "submission.yaml", correlation=folder / "d05-x01-y01.yaml")
     assert found.least_squares.covariance[0, 1] == pytest.approx(0.9198639 * 0.1149973 * 0.1499734)
     jets = problem(reference("hepdata/ATLAS_TTBAR_8TEV_LJ_DIF/Table_1.yaml")).budget
-    assert (jets.sources[1].up[0], jets.sources[1].down[0]) == pytest.approx(np.array([0.38586, -0.38551]) * 0.0168532)
+    assert (jets.sources[1].up[0], jets.sources[1].down[0]) == pytest.approx(
+        np.array([0.38586, -0.38551]) * 0.0168532
+    )
     for path in reference("hepdata").glob("*/Table*.yaml"):
         twice = problem([path, path])
         assert twice.least_squares.ndof == len(twice.budget.quoted.value) // 2
@@ -243,10 +265,16 @@ def test_hepdata_tables_with_their_matrices(reference):
         ({"sources": {"sys": {"correlation": [[1, 0], [0, 1]]}}}, "2 by 2 numbers.*3 measurements"),
         ({"sources": {"sys": {"correlation": 4 * np.eye(3)}}}, "4 in row 1, column 1"),
         ({"sources": {"sys": {"error_on_error": 0.1, "gamma_variance": 0.1}}}, "only one of"),
-        ({"sources": {"sys": {"correlation": 1}, "stat": {"correlation": 1}}}, "not positive definite"),
+        (
+            {"sources": {"sys": {"correlation": 1}, "stat": {"correlation": 1}}},
+            "not positive definite",
+        ),
         ({"covariance": np.eye(3)}, "stands for all errors"),
         ({"error_on_error": -1}, "error_on_error"),
-        ({"expectation": lambda a, b: a, "priors": {"a": "flat"}}, "takes 'b', which needs a prior"),
+        (
+            {"expectation": lambda a, b: a, "priors": {"a": "flat"}},
+            "takes 'b', which needs a prior",
+        ),
         ({"expectation": lambda a: np.exp(a), "priors": {"a": "flat"}}, "jax.numpy"),
     ],
 )

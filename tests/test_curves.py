@@ -41,16 +41,26 @@ def test_a_line_through_correlated_points_has_the_least_squares_band():
 
 
 def test_errors_on_errors_resist_an_outlier():
-    y, level, s = np.array([0.0, 0.1, -0.1, 3.0]), np.linspace(-2, 4, 1200), np.linspace(0.005, 20, 2000)
+    y, level, s = (
+        np.array([0.0, 0.1, -0.1, 3.0]),
+        np.linspace(-2, 4, 1200),
+        np.linspace(0.005, 20, 2000),
+    )
     errors = {"stat": 0.1, "sys": 0.3}
     fit = pb.fit_points(lambda x, a: a, range(4), y, {"a": "flat"}, errors, error_on_error=0.5)
     prior = stats.gamma.pdf(s, 4, scale=0.25)
-    weights = np.prod([stats.norm.pdf(v, level[:, None], np.hypot(0.1, 0.3 * s)) @ prior for v in y], axis=0)
-    agrees(fit, "a", stats.rv_histogram((weights, np.linspace(-2.0025, 4.0025, 1201)), density=False))
+    weights = np.prod(
+        [stats.norm.pdf(v, level[:, None], np.hypot(0.1, 0.3 * s)) @ prior for v in y], axis=0
+    )
+    agrees(
+        fit, "a", stats.rv_histogram((weights, np.linspace(-2.0025, 4.0025, 1201)), density=False)
+    )
 
 
 def test_a_constant_efficiency_has_a_beta_posterior():
-    fit = pb.fit_efficiency(lambda x, p: p, [1, 2, 3], [10, 0, 5], [10, 0, 5], {"p": {"Uniform": [0, 1]}})
+    fit = pb.fit_efficiency(
+        lambda x, p: p, [1, 2, 3], [10, 0, 5], [10, 0, 5], {"p": {"Uniform": [0, 1]}}
+    )
     agrees(fit, "p", stats.beta(16, 1))
     assert plain(fit.results)["p_value"] > 0.5
 
@@ -58,15 +68,24 @@ def test_a_constant_efficiency_has_a_beta_posterior():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda p: pb.fit_efficiency("line", [1, 2], [3, 9], [5, 5], p), "row 2, column 'passed'.*more than"),
-        (lambda p: pb.fit_efficiency("line", [1, 2], [3, 1, 1], [5, 5], p), "differ in their lengths"),
+        (
+            lambda p: pb.fit_efficiency("line", [1, 2], [3, 9], [5, 5], p),
+            "row 2, column 'passed'.*more than",
+        ),
+        (
+            lambda p: pb.fit_efficiency("line", [1, 2], [3, 1, 1], [5, 5], p),
+            "differ in their lengths",
+        ),
         (lambda p: pb.fit_histogram("line", ([3, -1], [0, 1, 2]), p), "bin 2 is negative"),
         (lambda p: pb.fit_histogram("line", [3, 1], p), "rising edges"),
         (lambda p: pb.fit_points("line", [1, 2], [3, np.nan], p, 0.1), "row 2.*not a number"),
         (lambda p: pb.fit_points("line", [1, 2], [3, 1], p, [0.1, -1]), "row 2.*negative"),
         (lambda p: pb.fit_points("line", [1, 2], [3, 1], p), "no errors"),
         (lambda p: pb.fit_points("lien", [1, 2], [3, 1], p, 0.1), "Did you mean 'line'"),
-        (lambda p: pb.fit_points("line", [1, 2], [3, 1], {"slope": "flat"}, 0.1), "'intercept', which needs a prior"),
+        (
+            lambda p: pb.fit_points("line", [1, 2], [3, 1], {"slope": "flat"}, 0.1),
+            "'intercept', which needs a prior",
+        ),
     ],
 )
 def test_bad_input(call, message):

@@ -13,9 +13,13 @@ from pdfbayes.physics.isotopes import ISOTOPES
 from pdfbayes.target import sites
 
 K = 5.498067e-3
-PARTITIONS = "detector,start,end,exposure,efficiency,efficiency_sigma,width,width_sigma,bias,bias_sigma\n"
+PARTITIONS = (
+    "detector,start,end,exposure,efficiency,efficiency_sigma,width,width_sigma,bias,bias_sigma\n"
+)
 PARTITIONS += "A,0,10,60,0.6,0.06,1.5,0.3,0.4,0.5\nA,11,20,0,0.6,0.06,1.5,0.3,0,0\nB,0,20,40,0.7,0.05,1,0.1,0,0.2\n"
-EVENTS = "detector,timestamp,energy\nA,1,2038.1\nA,2,2039.9\nB,15,2039.3\nB,3,1990\nA,5,2077\nB,4,2500\n"
+EVENTS = (
+    "detector,timestamp,energy\nA,1,2038.1\nA,2,2039.9\nB,15,2039.3\nB,3,1990\nA,5,2077\nB,4,2500\n"
+)
 
 
 @pytest.fixture
@@ -59,7 +63,9 @@ def test_gerda_likelihood(gerda):
     prepared = problem(**gerda("pII"))
     cases = {(0.0, 5e-4): -121.233448, (5.0, 5e-4): -122.579753, (10.0, 1e-3): -127.596409}
     for (signal, index), wanted in cases.items():
-        assert log_likelihood(prepared, signal=signal, background=index) == pytest.approx(wanted, abs=2e-6)
+        assert log_likelihood(prepared, signal=signal, background=index) == pytest.approx(
+            wanted, abs=2e-6
+        )
 
 
 @pytest.mark.parametrize(
@@ -91,14 +97,18 @@ def test_gerda_background_alone(gerda):
     arguments["priors"] = arguments["priors"]._replace(signal=None)
     fit = pb.fit(pb.models.double_beta_model, arguments, ess=20_000)
     assert fit.mode()["background"] == pytest.approx(5.222e-4, rel=1e-3)
-    for found, wanted in zip(*fit.interval("background", 0.6827), (3.897e-4, 6.818e-4), strict=True):
+    for found, wanted in zip(
+        *fit.interval("background", 0.6827), (3.897e-4, 6.818e-4), strict=True
+    ):
         assert abs(found - wanted) < 4 * found.error
 
 
 def test_the_majorana_mass():
     assert ISOTOPES["Ge76"].decays == pytest.approx(K, rel=1e-6)
     assert ISOTOPES["Ge76"].majorana_mass(1.8e26) == pytest.approx([80, 182], abs=0.5)
-    settings = DoubleBetaSettings.parse({"isotope": "¹³⁶xe", "spectrum": {"exposure": 1, "efficiency": 1, "fwhm": 9, "counts": [0]}})
+    settings = DoubleBetaSettings.parse(
+        {"isotope": "¹³⁶xe", "spectrum": {"exposure": 1, "efficiency": 1, "fwhm": 9, "counts": [0]}}
+    )
     assert (settings.nucleus.q_value, settings.nucleus.majorana_mass(1e26)) == (2457.83, None)
 
 
@@ -137,13 +147,20 @@ def test_a_short_tail_does_not_overflow():
 def test_quadrature_agrees_with_sampling_where_nuisances_matter(own, prior):
     fit = pb.fit_double_beta(**own(), signal_prior=prior, ess=10_000)
     found = fit.results
-    assert (found["method"], found["n_events"], found["n_events_outside_window"]) == ("quadrature", 5, 1)
+    assert (found["method"], found["n_events"], found["n_events_outside_window"]) == (
+        "quadrature",
+        5,
+        1,
+    )
     assert "outside the fit window" in repr(fit)
     sampled = fit.upper_limit("signal", 0.9)
     assert abs(sampled - found["signal_limit_90"]) < 4 * sampled.error
     if prior == "flat":
         data = fit.source.data
-        both = [pb.evidence(fit.source.model, d) for d in (data, data | {"priors": data["priors"]._replace(signal=None)})]
+        both = [
+            pb.evidence(fit.source.model, d)
+            for d in (data, data | {"priors": data["priors"]._replace(signal=None)})
+        ]
         error = np.hypot(both[0].error, both[1].error)
         assert abs(both[0].log_z - both[1].log_z - found["log_bayes_factor"]) < 4 * error
 
@@ -160,12 +177,17 @@ def test_no_events_and_no_exposure(own):
 
 
 def test_a_clear_signal_in_a_binned_spectrum(tmp_path):
-    energy = np.append(np.random.default_rng(0).normal(2039.06, 2.1, 15), np.linspace(1990, 2120, 13))
+    energy = np.append(
+        np.random.default_rng(0).normal(2039.06, 2.1, 15), np.linspace(1990, 2120, 13)
+    )
     np.savetxt(tmp_path / "events.txt", energy, header="energy")
     spectrum = {"exposure": 100, "efficiency": 0.75, "fwhm": 5}
     fit = pb.fit_double_beta(events=tmp_path / "events.txt", spectrum=spectrum)
     edges = np.arange(101) + 1989.06
-    counts, share = np.histogram(energy, edges)[0], np.diff(stats.norm.cdf(edges, 2039.06, 5 / 2.35482))
+    counts, share = (
+        np.histogram(energy, edges)[0],
+        np.diff(stats.norm.cdf(edges, 2039.06, 5 / 2.35482)),
+    )
     s, b = np.linspace(0, 120, 601), np.linspace(1e-6, 5e-3, 250)
     rates = K * 75 * s[:, None, None] * share + 100 * b[:, None]
     marginal = np.exp(stats.poisson.logpmf(counts, rates).sum(axis=2)).sum(axis=1)
@@ -176,13 +198,21 @@ def test_a_clear_signal_in_a_binned_spectrum(tmp_path):
     assert abs(found["half_life_limit_90"] - limit) < 4 * found["half_life_limit_90_mc_error"]
     assert found["bayes_factor"] == pytest.approx(below[-1] / 1000 / marginal[0], rel=0.05)
     assert (found["claim"], found["n_events_outside_window"]) == ("discovery", 3)
-    assert found["half_life"]["central_68"][0] < 1e27 * K * 75 / 15 < found["half_life"]["central_68"][1]
+    assert (
+        found["half_life"]["central_68"][0]
+        < 1e27 * K * 75 / 15
+        < found["half_life"]["central_68"][1]
+    )
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("A,1,", "A,30,", r"events.csv, line 2, at 2038.1 keV, is in no partition.*covers its time"),
+        (
+            "A,1,",
+            "A,30,",
+            r"events.csv, line 2, at 2038.1 keV, is in no partition.*covers its time",
+        ),
         ("B,3,", "C,3,", r"events.csv, line 5.*no partition: there is none of C"),
         ("A,11,20", "A,5,20", r"events.csv, line 6.*in 2 partitions.*partitions.csv, line 3"),
         ("A,2,", "A,12,", r"line 3 is in a partition with no exposure"),

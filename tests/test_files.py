@@ -174,14 +174,22 @@ SAMPLES = [
         "syst: [{name: b, shift: {value: [0.2], correlation: ones}}]\n",
         read_quoted,
     ),
-    ("e.json", json.dumps({"events": [{"energy": 2039, "timestamp": 5, "detector": "A"}]}), read_events),
+    (
+        "e.json",
+        json.dumps({"events": [{"energy": 2039, "timestamp": 5, "detector": "A"}]}),
+        read_events,
+    ),
 ]
 SCRAPS = [*',;\t |\n"#%+-−.e0:{}[]&*\0é', "", "1e999", "nan", "value", "stat", "null", "9" * 30]
 
 
 @pytest.mark.parametrize(("name", "text", "reader"), SAMPLES, ids=range(len(SAMPLES)))
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(edits=st.lists(st.tuples(st.integers(0, 200), st.integers(0, 6), st.sampled_from(SCRAPS)), max_size=4))
+@given(
+    edits=st.lists(
+        st.tuples(st.integers(0, 200), st.integers(0, 6), st.sampled_from(SCRAPS)), max_size=4
+    )
+)
 def test_a_mangled_file_is_read_or_refused_but_never_crashes(tmp_path, name, text, reader, edits):
     for place, length, scrap in edits:
         place %= len(text)

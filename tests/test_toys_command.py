@@ -12,7 +12,9 @@ import pytest
 import pdfbayes as pb
 from pdfbayes.cli.main import execute
 
-PARTITIONS = "exposure,efficiency,efficiency_sigma,width,width_sigma,bias_sigma\n100,0.6,0.06,1.5,0.2,0.4\n"
+PARTITIONS = (
+    "exposure,efficiency,efficiency_sigma,width,width_sigma,bias_sigma\n100,0.6,0.06,1.5,0.2,0.4\n"
+)
 SIZE = 6000
 
 
@@ -21,7 +23,9 @@ def card(tmp_path_factory):
     folder = tmp_path_factory.mktemp("card")
     (folder / "events.csv").write_text("energy\n" + "2000\n" * 12)
     (folder / "partitions.csv").write_text(PARTITIONS)
-    text = "model: double_beta\nevents: events.csv\npartitions: partitions.csv\nwindow: [1980, 2100]\n"
+    text = (
+        "model: double_beta\nevents: events.csv\npartitions: partitions.csv\nwindow: [1980, 2100]\n"
+    )
     (folder / "card.yaml").write_text(text)
     return folder / "card.yaml"
 
@@ -57,7 +61,11 @@ def test_the_same_command_resumes_after_kill_9(card, whole, tmp_path, capsys):
     assert execute(line(card, tmp_path)) == 0
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     is_the_whole(tmp_path, whole)
-    for other in (line(card, tmp_path, "--seed", "1"), line(card, tmp_path, n=5), line(card, tmp_path, "--set", "signal_max=10")):
+    for other in (
+        line(card, tmp_path, "--seed", "1"),
+        line(card, tmp_path, n=5),
+        line(card, tmp_path, "--set", "signal_max=10"),
+    ):
         assert execute(other) == 2
         assert "different study" in capsys.readouterr().err
 
@@ -70,8 +78,13 @@ def test_shards_from_a_copy_of_the_card_merge(card, tmp_path, capsys):
     assert execute(["merge", str(tmp_path / "0"), "--out", str(tmp_path / "all")]) == 2
     assert "Shard 1/2 is missing" in capsys.readouterr().err
     assert execute(line(tmp_path / card.name, tmp_path / "1", "--shard", "1/2", n=50)) == 0
-    assert execute(["merge", str(tmp_path / "0"), str(tmp_path / "1"), "--out", str(tmp_path / "all")]) == 0
-    first, second = (json.loads((tmp_path / name / "summary.json").read_text()) for name in ("one", "all"))
+    assert (
+        execute(["merge", str(tmp_path / "0"), str(tmp_path / "1"), "--out", str(tmp_path / "all")])
+        == 0
+    )
+    first, second = (
+        json.loads((tmp_path / name / "summary.json").read_text()) for name in ("one", "all")
+    )
     assert first == second
     assert (tmp_path / "all" / "report.html").read_text().count("<img") == 2
 
@@ -82,9 +95,21 @@ def test_a_dask_cluster_that_loses_a_worker(card, whole, tmp_path):
         port = free.getsockname()[1]
     dask, address = Path(sys.executable).with_name("dask"), f"tcp://127.0.0.1:{port}"
     quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host", "127.0.0.1"]
-    worker = [dask, "worker", address, *quiet, "--nthreads", "1", "--no-nanny", "--local-directory", tmp_path]
+    worker = [
+        dask,
+        "worker",
+        address,
+        *quiet,
+        "--nthreads",
+        "1",
+        "--no-nanny",
+        "--local-directory",
+        tmp_path,
+    ]
     commands = [[dask, "scheduler", *quiet, "--port", str(port)], worker, worker]
-    commands.append([sys.executable, "-m", "pdfbayes", *line(card, tmp_path / "out", "--scheduler", address)])
+    commands.append(
+        [sys.executable, "-m", "pdfbayes", *line(card, tmp_path / "out", "--scheduler", address)]
+    )
     processes = [subprocess.Popen(command) for command in commands]
     try:
         wait_for(lambda: len([*tmp_path.glob("out/chunks/0*")]) >= 4, processes[-1])
@@ -122,5 +147,8 @@ def test_a_scan_over_a_setting_and_a_truth(card, tmp_path):
     toys = pb.load_toys(tmp_path)
     assert toys.truth("signal").tolist() == np.repeat([0, 60, 0, 60], 40).tolist()
     medians = toys.expected_limit("signal").frame["median"]
-    assert medians["signal_prior = inverse_sqrt, signal = 0"] < 0.8 * medians["signal_prior = flat, signal = 0"]
+    assert (
+        medians["signal_prior = inverse_sqrt, signal = 0"]
+        < 0.8 * medians["signal_prior = flat, signal = 0"]
+    )
     assert toys.discovery().frame.iloc[:, 0].tolist() == pytest.approx([0, 1, 0, 1], abs=0.05)

@@ -155,7 +155,9 @@ def run(settings: BDecaySettings, options: Options, progress: bool | None = None
             ),
             "standard_model": problem.standard,
             "priors": {
-                name: described(settings.priors.get(name, given["priors"][name]))
+                name: described(settings.priors[name])
+                if name in settings.priors
+                else "flat from {:g} to {:g}".format(*problem.polynomials.coefficients[name].range)
                 for name in problem.free
             },
             "solutions": _solutions(fit, problem),

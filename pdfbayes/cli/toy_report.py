@@ -70,7 +70,9 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
     truth = toys.truth(name)
     on_bound = (toys.rank(name)[toys.points == 0] < 0.002).all()  # which no central interval holds
     highlights = {f"True {name}": f"{truth[0]:.6g}" if np.ptp(truth) == 0 else "varies"}
-    highlights |= _highlights({k: t for k, t in tables.items() if k != "coverage" or not on_bound}, title)
+    highlights |= _highlights(
+        {k: t for k, t in tables.items() if k != "coverage" or not on_bound}, title
+    )
     summary = {
         "format_version": toys.study["format_version"],
         "model": card.get("model"),

@@ -1,11 +1,15 @@
 """Users' functions as keys for compiled code."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
+from jax.custom_batching import sequential_vmap
+
+_MARK = 7919  # a number of points by which to know their axis
 
 
 class Staged:
@@ -20,7 +24,10 @@ class Staged:
         # The wrapper keeps JAX from answering with an earlier trace of the same function.
         self._jitted = jax.jit(lambda *arguments: function(*arguments))
         traced = self._jitted.trace(*example)
-        digest = hashlib.sha256(traced.lower().as_text().encode())
+        text = traced.lower().as_text()
+        if "@lapack_" in text and _would_deadlock(self._jitted, *example):
+            self._jitted = _one_at_a_time(self._jitted)
+        digest = hashlib.sha256(text.encode())
         digest.update(repr(jax.tree.structure(traced.out_info)).encode())
         for constant in traced.jaxpr.consts:
             digest.update(np.asarray(_plain(constant)).tobytes())
@@ -36,6 +43,31 @@ class Staged:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Staged) and self._key == other._key
+
+
+def _would_deadlock(function: Callable[..., Any], point: Any, *rest: Any) -> bool:
+    """Say whether calling `function` on many points would factorise a stack of large matrices.
+
+    JAX shares such a stack out to its thread pool, and waits within that pool. Two at once can
+    then wait for ever. Small matrices come in stacks that large only if there are few parameters.
+    """
+    many = jax.ShapeDtypeStruct((_MARK, *point.shape), point.dtype)
+    batched = jax.vmap(function, (0, *[None] * len(rest)))
+    text = jax.jit(batched).trace(many, *rest).lower().as_text()
+    sizes = re.findall(rf"@lapack_.*? : \(tensor<{_MARK}x(?:\d+x)*(\d+)x\d+x[a-z]", text)
+    return any(int(size) > 5 or point.size <= 10 for size in sizes)
+
+
+def _one_at_a_time(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return the function, such that `vmap` makes a loop of it and of its gradient."""
+
+    def pull_back(point: Any, data: Any, cotangent: Any) -> Any:
+        return jax.vjp(lambda point: function(point, data), point)[1](cotangent)[0]
+
+    forward, backward = map(sequential_vmap, (function, pull_back))
+    looped = jax.custom_vjp(lambda point, data: forward(point, data))
+    looped.defvjp(lambda *a: (forward(*a), a), lambda a, ct: (backward(*a, ct), None))
+    return jax.jit(looped)
 
 
 def _plain(constant: Any) -> Any:

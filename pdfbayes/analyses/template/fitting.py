@@ -26,6 +26,7 @@ from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.scale_mixture import draw_scales
 
 _BAND_DRAWS = 1000
+_FEW = 20  # parameters, for which a random walk is quick enough
 _PRECISE = 1e4  # events in a bin, which hold the systematics to a curved sheet; steps must be small
 
 
@@ -82,11 +83,21 @@ def interest(settings: TemplateSettings) -> str | None:
 
 def sample(problem: Problem, options: Options, progress: bool | None) -> Fit:
     """Run the engine on a prepared problem."""
-    if problem.arguments["counts"].max() > _PRECISE and problem.constrained:
+    arguments = problem.arguments
+    counts, yields = arguments["counts"], arguments["yields"]
+    if counts.max() > _PRECISE and problem.constrained:
         options = options.model_copy(update={"acceptance": options.acceptance or 0.95})
-    return frame.sample(
-        template_model, problem.arguments, options, problem.labels, progress, problem.start
-    )
+    # Where a shape can empty a bin that has an event or two, the posterior ends in a steep wall.
+    parts = yields.shapes.reshape(2, len(yields.shape_of), *yields.nominal.shape).sum(axis=2)
+    lowest = yields.nominal.sum(axis=0) + 3 * (parts[1] - abs(parts[0])).min(axis=0, initial=0)
+    is_small = len(problem.nuisances) + len(problem.own) <= _FEW
+    if (
+        options.sampler == "auto"
+        and is_small
+        and ((lowest < 0) & (counts > 1e-3) & (counts < 3)).any()
+    ):
+        options = options.model_copy(update={"sampler": "metropolis"})
+    return frame.sample(template_model, arguments, options, problem.labels, progress, problem.start)
 
 
 def run(settings: TemplateSettings, options: Options, progress: bool | None = None) -> Fit:

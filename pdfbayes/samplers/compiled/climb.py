@@ -26,6 +26,7 @@ class _Climber(NamedTuple):
     value: jax.Array
     slope: jax.Array
     inverse: jax.Array  # of minus the Hessian
+    log_volume: jax.Array  # half the logarithm of its determinant
     length: jax.Array
     done: jax.Array
 
@@ -49,6 +50,7 @@ def climb(log_density: LogDensity, starts: jax.Array) -> Peak:
         change = (1 + jnp.sum(fall * image)) * jnp.outer(move, move) / overlap
         change -= jnp.outer(move, image) + jnp.outer(image, move)
         inverse = jnp.where(curved, old.inverse + change, old.inverse)
+        volume = old.log_volume + jnp.where(curved, jnp.log(old.length * rise / overlap) / 2, 0.0)
         # A first step is at most a few units long, and one that met no curvature was too short.
         onward = jnp.where(rise > 0, 3 * old.length, 1 / jnp.hypot(1, jnp.linalg.norm(slope) / 3))
         length = jnp.where(better, jnp.where(curved, 1.0, onward), old.length / 5)
@@ -59,7 +61,9 @@ def climb(log_density: LogDensity, starts: jax.Array) -> Peak:
             jnp.where(better, new, kept)
             for new, kept in ((old.u + move, old.u), (value, old.value), (slope, old.slope))
         )
-        new = _Climber(u, value, slope, inverse, length, stuck | (better & (left < _TOLERANCE)))
+        new = _Climber(
+            u, value, slope, inverse, volume, length, stuck | (better & (left < _TOLERANCE))
+        )
         return jax.tree.map(lambda kept, fresh: jnp.where(old.done, kept, fresh), old, new)
 
     first = _Climber(
@@ -67,6 +71,7 @@ def climb(log_density: LogDensity, starts: jax.Array) -> Peak:
         jnp.full(count, -jnp.inf),
         jnp.zeros_like(starts),
         jnp.broadcast_to(jnp.eye(size), (count, size, size)),
+        jnp.zeros(count),
         jnp.ones(count),
         jnp.zeros(count, bool),
     )
@@ -79,8 +84,8 @@ def climb(log_density: LogDensity, starts: jax.Array) -> Peak:
     top = jax.tree.map(lambda array: array[best], ends)
     fractions = jnp.linspace(0, 1, 10)[1:-1, None, None]
     lowest = jax.vmap(jax.vmap(log_density))(top.u + fractions * (ends.u - top.u)).min(axis=0)
-    volumes = jnp.linalg.slogdet(ends.inverse).logabsdet / 2
-    matters = ends.value + jnp.maximum(volumes - volumes[best], 0) > top.value - _NEGLIGIBLE
+    wider = jnp.maximum(ends.log_volume - top.log_volume, 0)
+    matters = ends.value + wider > top.value - _NEGLIGIBLE
     rivals = ends.done & matters & (lowest < ends.value - _DIP)
     return Peak(top.u, top.inverse, top.done & jnp.isfinite(top.value) & ~rivals.any())
 
