@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 from batch_cases import CASES, case
 
-RIVAL_FITS = 40
+RIVAL_FITS = 20
 
 
 def ours(name: str, count: int, warm: bool) -> dict[str, float]:
@@ -41,6 +41,9 @@ def numpyro_loop(name: str, draws: int) -> tuple[float, np.ndarray]:
     import jax
     from numpyro.infer import MCMC, NUTS
 
+    import pdfbayes.runtime
+
+    pdfbayes.runtime.use_compilation_cache()  # NumPyro compiles parts of every fit anew
     ((key, rows),) = over.items()
     kernel = NUTS(lambda row: model(**data, **{key: row}))
     chain = MCMC(kernel, num_warmup=300, num_samples=draws, progress_bar=False, jit_model_args=True)
@@ -54,14 +57,15 @@ def numpyro_loop(name: str, draws: int) -> tuple[float, np.ndarray]:
 
 def nutpie_loop(name: str, draws: int, python: str) -> tuple[float, np.ndarray]:
     """Return the same for PyMC with nutpie."""
-    _, data, over = case(name, 2 * RIVAL_FITS)
+    _, data, over = case(name, 5 * RIVAL_FITS)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "fits.npz")
         np.savez(
             file, **over, **{key: data[key] for key in ("signal", "background") if key in data}
         )
         subprocess.run(
-            [python, Path(__file__).with_name("batch_nutpie.py"), file, str(draws)], check=True
+            [python, "-Wignore", Path(__file__).with_name("batch_nutpie.py"), file, str(draws)],
+            check=True,
         )
         with np.load(file) as stored:
             return float(stored["seconds"]), stored["draws"]
@@ -69,7 +73,7 @@ def nutpie_loop(name: str, draws: int, python: str) -> tuple[float, np.ndarray]:
 
 def rival(name: str, python: str) -> dict[str, float]:
     """Time a rival, whose chains are as long as gives its median fit a bulk ESS of about 400."""
-    draws = {"average": 550, "binned": 900}[name]
+    draws = {"average": 550, "binned": 950}[name]
     seconds, found = nutpie_loop(name, draws, python) if python else numpyro_loop(name, draws)
     from pdfbayes.stats.diagnostics import diagnose
 

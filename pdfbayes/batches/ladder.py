@@ -155,7 +155,7 @@ class Ladder:
     ) -> tuple[Outcome, np.ndarray]:
         """Hold every fit against the criteria of `pdfbayes.fit`."""
         values = found["values"]  # row, quantity, chain, draw
-        r_hat, bulk, tail, _ = diagnose(np.moveaxis(values, (2, 3), (0, 1)))
+        r_hat, bulk, tail, _ = diagnose(np.moveaxis(values, (2, 3), (0, 1)), of_mean=False)
         latent = len(self.target.program.layout.shapes)
         shapes = self.shapes
         moved = ~np.isnan(r_hat[:, : sum(math.prod(shapes[s]) for s in self.sites[:latent])])

@@ -22,8 +22,8 @@ class Diagnostics(NamedTuple):
     ess_mean: np.ndarray
 
 
-def diagnose(draws: np.ndarray) -> Diagnostics:
-    """Diagnose draws of shape (chain, draw, *quantity)."""
+def diagnose(draws: np.ndarray, *, of_mean: bool = True) -> Diagnostics:
+    """Diagnose draws of shape (chain, draw, *quantity); `of_mean` adds the mean's ESS."""
     chains, n, *shape = draws.shape
     columns = draws.reshape(chains, n, -1)
     results = np.full((4, columns.shape[-1]), np.nan)
@@ -37,12 +37,12 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
         chunk = varying[start : start + step]
         values = np.moveaxis(columns[..., chunk], -1, 0).astype(float)
         halves = np.concatenate([values[..., : n // 2], values[..., -(n // 2) :]], axis=1)
-        results[:, chunk] = _diagnose_halves(np.ascontiguousarray(halves), scores)
+        results[:, chunk] = _diagnose_halves(np.ascontiguousarray(halves), scores, of_mean)
     return Diagnostics(*results.reshape(4, *shape))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _diagnose_halves(halves: np.ndarray, scores: np.ndarray) -> list[np.ndarray]:
+def _diagnose_halves(halves: np.ndarray, scores: np.ndarray, of_mean: bool) -> list[np.ndarray]:
     """Diagnose split chains of shape (quantity, half chain, draw)."""
     bulk, ordered = _normal_scores(halves, scores)
     total = ordered.shape[1]
@@ -54,7 +54,7 @@ def _diagnose_halves(halves: np.ndarray, scores: np.ndarray) -> list[np.ndarray]
         np.fmax(_r_hat(bulk), _r_hat(folded)),
         _ess(bulk),
         np.minimum(_ess(halves <= low), _ess(halves <= high)),
-        _ess((halves - median) / span),
+        _ess((halves - median) / span) if of_mean else np.full(len(halves), np.nan),
     ]
 
 
@@ -67,8 +67,9 @@ def _normal_scores(halves: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, 
     is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     firsts = np.flatnonzero(is_first)
     runs = np.diff(firsts, append=flat.size)
+    ranks = np.broadcast_to(np.arange(0, 2 * flat.shape[1], 2), flat.shape)[is_first]
     result = np.empty(flat.size)
-    result[order.ravel()] = np.repeat(scores[2 * (firsts % flat.shape[1]) + runs - 1], runs)
+    result[order.ravel()] = np.repeat(scores[ranks + runs - 1], runs)
     return result.reshape(halves.shape), ordered
 
 
@@ -80,13 +81,15 @@ def _r_hat(halves: np.ndarray) -> np.ndarray:
 
 def _ess(halves: np.ndarray) -> np.ndarray:
     _, chains, n = halves.shape
-    means = halves.mean(axis=-1)
     # Single precision is ample for autocorrelations of standardised draws, and twice as fast.
-    centred = (halves - means[..., None]).astype(np.float32)
-    length = fft.next_fast_len(2 * n, real=True)
-    spectrum = fft.rfft(centred, length)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1, dtype=float)
-    covariance = fft.irfft(power, length)[:, :n] / n
+    means, length = halves.mean(axis=-1), fft.next_fast_len(2 * n, real=True)
+    centred = np.zeros((*halves.shape[:2], length), np.float32)
+    np.subtract(halves, means[..., None], out=centred[..., :n], casting="same_kind")
+    parts = fft.rfft(centred).view(np.float32)
+    squares = np.einsum("qcf,qcf->qf", parts, parts)
+    covariance = fft.irfft(squares[:, ::2] + squares[:, 1::2], length)[:, :n] / np.float64(
+        n * chains
+    )
     variance = covariance[:, :1] + means.var(axis=-1, ddof=1)[:, None]
     rho = 1 - (covariance[:, :1] * n / (n - 1) - covariance) / variance
     rho[:, 0] = 1

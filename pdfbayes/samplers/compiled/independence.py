@@ -42,8 +42,13 @@ class Proposal(NamedTuple):
         a, b = unit * (1 - tilt), unit * (1 + tilt)
         x = a * jnp.log(uniform) - b * jnp.log(1 - uniform) - (b - a)
         slope = (a / uniform + b / (1 - uniform)) * (1 + 3 * _STRETCH * x**2)
-        x, log_slope = x * (1 + _STRETCH * x**2), jnp.log(slope).sum(axis=0)
+        x, log_slope = x * (1 + _STRETCH * x**2), _log_product(slope)
         return self.mean + (self.root @ x).T, -log_slope - jnp.log(jnp.diag(self.root)).sum()
+
+
+def _log_product(factors: jax.Array) -> jax.Array:
+    """Return the sum of the rows' logarithms; a few can share one without overflow."""
+    return jnp.log(factors.prod(axis=0)) if len(factors) <= 16 else jnp.log(factors).sum(axis=0)
 
 
 class Weighed(NamedTuple):
@@ -62,16 +67,15 @@ class Weighed(NamedTuple):
 
 
 def uniforms(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    """Return numbers strictly between 0 and 1; Philox and 32 bits cost a third of the default."""
-    quick = jax.random.wrap_key_data(jax.random.key_data(key), impl="philox4x32")
-    return (jax.random.bits(quick, shape, jnp.uint32) + 0.5) / 2**32
+    """Return numbers strictly between 0 and 1, made once however often they are used."""
+    return jax.lax.optimization_barrier((jax.random.bits(key, shape, jnp.uint32) + 0.5) / 2**32)
 
 
 def weigh(
     log_density: LogDensity, proposal: Proposal, uniform: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """Return points of the proposal, and the logarithms of their importance weights."""
-    u, log_q = proposal.draw(uniform)
+    u, log_q = jax.lax.optimization_barrier(proposal.draw(uniform))
     return u, jax.vmap(log_density)(u) - log_q
 
 
