@@ -18,5 +18,6 @@ def test_the_notebook_runs_and_draws(notebook, tmp_path):
     subprocess.run(line, env=environment, check=True)
     executed = copy.read_text(encoding="utf-8")
     assert "image/png" in executed
-    assert "Converged: R-hat" in executed
-    assert "NOT CONVERGED:" not in executed
+    assert "Converged: " in executed
+    # One notebook shows a sampler that gets trapped.
+    assert ("NOT CONVERGED:" in executed) == (notebook.stem == "b_decays")

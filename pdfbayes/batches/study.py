@@ -66,7 +66,7 @@ def devices(kind: str) -> list[Any]:
     except RuntimeError:
         raise InputError(
             "A GPU was asked for, but JAX finds none. Check nvidia-smi, and install the 'cuda' "
-            "extra: pip install '.[cuda]'"
+            "extra: pip install 'pdfbayes[cuda]'"
         ) from None
 
 

@@ -112,7 +112,7 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
         yield None
         return
     if not importlib.util.find_spec("distributed"):
-        raise InputError("--scheduler needs the 'cluster' extra: pip install '.[cluster]'")
+        raise InputError("--scheduler needs the 'cluster' extra: pip install 'pdfbayes[cluster]'")
     from distributed import Client
 
     try:

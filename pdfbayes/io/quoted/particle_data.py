@@ -12,7 +12,7 @@ from pdfbayes.io.quoted.records import Error, Quoted, numbered
 def read_pdg(identifier: str) -> Quoted:
     """Return the measurements that the PDG averages for an identifier such as S017T."""
     if not importlib.util.find_spec("pdg"):
-        raise InputError("A PDG identifier needs the 'pdg' extra: pip install '.[pdg]'")
+        raise InputError("A PDG identifier needs the 'pdg' extra: pip install 'pdfbayes[pdg]'")
     import pdg
     from pdg.errors import PdgApiError, PdgInvalidPdgIdError, PdgNoDataError
 
