@@ -113,25 +113,29 @@ def main() -> None:
             one, two = (measured(cores, cache, "ours", name, 10_000, True) for cores in (1, 2))
             rate = 10_000 / one["cpu"]
             print(
-                f"{name}: {rate:.0f} fits per CPU-second; {one['reruns']:.1%} rerun, {one['failed']} failed"
+                f"{name}: {rate:.0f} fits per CPU-second; {one['reruns']:.1%} rerun, "
+                f"{one['failed']} failed"
             )
             print(f"  compiling, once: about {one['first'] - one['wall'] / 2:.0f} s")
             print(
-                f"  one core {one['wall']:.1f} s, two {two['wall']:.1f} s: {one['wall'] / two['wall']:.2f}"
+                f"  one core {one['wall']:.1f} s, two {two['wall']:.1f} s: "
+                f"{one['wall'] / two['wall']:.2f}"
             )
             print(f"  memory {one['memory']:.2f} and {two['memory']:.2f} GB", flush=True)
             for label, python in {"NumPyro": "", "nutpie": options.pymc}.items():
                 if python is not None:
                     other = measured(1, cache, "rival", name, python)
                     print(
-                        f"  {label}: {other['rate']:.1f} at ESS {other['ess']:.0f}; ratio {rate / other['rate']:.0f}",
+                        f"  {label}: {other['rate']:.1f} at ESS {other['ess']:.0f}; ratio "
+                        f"{rate / other['rate']:.0f}",
                         flush=True,
                     )
         if options.large:
             for count in (10_000, 100_000):
                 found = measured(2, cache, "ours", "average", count, False)
                 print(
-                    f"{count} fits: {found['memory']:.2f} GB with {found['bytes'] / 1e9:.2f} GB of summaries, {found['wall']:.0f} s, {found['failed']} failed"
+                    f"{count} fits: {found['memory']:.2f} GB with {found['bytes'] / 1e9:.2f} "
+                    f"GB of summaries, {found['wall']:.0f} s, {found['failed']} failed"
                 )
     return None
 

@@ -64,7 +64,9 @@ if __name__ == "__main__":
         pulls = np.subtract(theirs["mean"], ours["mean"]) / np.hypot(theirs["error"], ours["error"])
         good &= theirs["converged"] and bool(abs(pulls).max() < 5)
         print(
-            f"{name}: {theirs['rate']:.0f} and {ours['rate']:.0f} {'ESS' if name == 'hera' else 'fits'} "
-            f"a second, ratio {theirs['rate'] / ours['rate']:.1f}; largest pull {abs(pulls).max():.1f}"
+            f"{name}: {theirs['rate']:.0f} and {ours['rate']:.0f} "
+            f"{'ESS' if name == 'hera' else 'fits'} "
+            f"a second, ratio {theirs['rate'] / ours['rate']:.1f}; largest pull "
+            f"{abs(pulls).max():.1f}"
         )
     sys.exit(0 if good else "The results differ, or have not converged.")

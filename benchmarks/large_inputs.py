@@ -32,7 +32,9 @@ def table(suffix: str = "csv") -> Work:
     """Read 1000 measurements with 250 sources."""
     from pdfbayes.io.quoted.formats import read_quoted
 
-    getattr(_table(1000, 250), "to_csv" if suffix == "csv" else "to_excel")(f"t.{suffix}", index=False)
+    getattr(_table(1000, 250), "to_csv" if suffix == "csv" else "to_excel")(
+        f"t.{suffix}", index=False
+    )
     return lambda: read_quoted(Path(f"t.{suffix}"))
 
 
@@ -53,7 +55,9 @@ def hepdata() -> Work:
     """Read a HEPData table of 500 bins with 100 errors each."""
     from pdfbayes.io.quoted.formats import read_quoted
 
-    errors = [{"label": f"sys,{k}", "asymerror": {"plus": "2%", "minus": "-1%"}} for k in range(100)]
+    errors = [
+        {"label": f"sys,{k}", "asymerror": {"plus": "2%", "minus": "-1%"}} for k in range(100)
+    ]
     content = {"dependent_variables": [{"values": [{"value": 1, "errors": errors}] * 500}]}
     Path("h.yaml").write_text(json.dumps(content))
     return lambda: read_quoted(Path("h.yaml"))
@@ -62,7 +66,9 @@ def hepdata() -> Work:
 def combination() -> Work:
     """Combine 150 measurements with 25 correlated sources and errors on errors."""
     sources = {f"source {k}": {"correlation": 0.5} for k in range(25)}
-    return lambda: pb.combine(_table(150, 25), sources=sources, error_on_error=0.3, ess=1000, scan=[], refits=0)
+    return lambda: pb.combine(
+        _table(150, 25), sources=sources, error_on_error=0.3, ess=1000, scan=[], refits=0
+    )
 
 
 def double_beta() -> Work:
@@ -83,10 +89,18 @@ def _workspace(channels: int, systematics: int) -> str:
         own += [{"name": "mu", "type": "normfactor"}] * (name == "p0")
         return {"name": name, "data": [*nominal], "modifiers": own}
 
-    made = [{"name": f"c{c}", "samples": [sample(f"p{k}", 20) for k in range(4)]} for c in range(channels)]
-    counts = [{"name": c["name"], "data": np.sum([s["data"] for s in c["samples"]], 0).tolist()} for c in made]
+    made = [
+        {"name": f"c{c}", "samples": [sample(f"p{k}", 20) for k in range(4)]}
+        for c in range(channels)
+    ]
+    counts = [
+        {"name": c["name"], "data": np.sum([s["data"] for s in c["samples"]], 0).tolist()}
+        for c in made
+    ]
     content = {"channels": made, "observations": counts}
-    Path("w.json").write_text(json.dumps(content | {"measurements": [{"name": "m", "config": {"poi": "mu"}}]}))
+    Path("w.json").write_text(
+        json.dumps(content | {"measurements": [{"name": "m", "config": {"poi": "mu"}}]})
+    )
     return "w.json"
 
 
@@ -117,11 +131,24 @@ def b_decays() -> Work:
 
     problem = prepare(BDecaySettings.parse({}))
     columns = {"observable": problem.quoted.quantity, "value": problem.quoted.value}
-    pd.concat([pd.DataFrame(columns | {"stat": problem.arguments["plus"] * 10**0.5})] * 10).to_csv("m.csv", index=False)
+    pd.concat([pd.DataFrame(columns | {"stat": problem.arguments["plus"] * 10**0.5})] * 10).to_csv(
+        "m.csv", index=False
+    )
     return lambda: pb.fit_b_decays(measurements="m.csv")
 
 
-CASES = [table, workbook, matrix, hepdata, workspace, combination, double_beta, template, curve, b_decays]
+CASES = [
+    table,
+    workbook,
+    matrix,
+    hepdata,
+    workspace,
+    combination,
+    double_beta,
+    template,
+    curve,
+    b_decays,
+]
 
 if __name__ == "__main__":
     named = {case.__name__: case for case in CASES}
@@ -129,8 +156,13 @@ if __name__ == "__main__":
         work, began = named[sys.argv[2]](), time.perf_counter()
         state = "" if getattr(work(), "converged", True) else ", NOT CONVERGED"
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(f"{named[sys.argv[2]].__doc__} {time.perf_counter() - began:.1f} s, {peak:.2f} GB{state}")
+        print(
+            f"{named[sys.argv[2]].__doc__} {time.perf_counter() - began:.1f} s, "
+            f"{peak:.2f} GB{state}"
+        )
     for name in [] if "--case" in sys.argv else sys.argv[1:] or named:
         with tempfile.TemporaryDirectory() as folder:
             line = [sys.executable, Path(__file__).absolute(), "--case", name]
-            subprocess.run(line, cwd=folder, env=os.environ | {"PDFBAYES_CACHE": folder}, check=False)
+            subprocess.run(
+                line, cwd=folder, env=os.environ | {"PDFBAYES_CACHE": folder}, check=False
+            )

@@ -73,7 +73,8 @@ def gerda(data: Path) -> None:
     def report(label: str, limit: float, error: float, seconds: float, compiling: float) -> float:
         scaled = seconds * max(1.0, (error / 0.01) ** 2)
         print(
-            f"{label}: S < {limit:.3f} ± {error:.2%} in {seconds:.2f} s, compiling {compiling:.1f} s"
+            f"{label}: S < {limit:.3f} ± {error:.2%} in {seconds:.2f} s, compiling "
+            f"{compiling:.1f} s"
         )
         return scaled
 
@@ -86,8 +87,8 @@ def gerda(data: Path) -> None:
         fit, *times = timed(lambda: pb.fit_double_beta(**files))
         ours = report(label, fit.results["signal_limit_90"], 0, *times)
         print(f"  ratio {theirs / ours:.1f}")
-    _, *times = timed(lambda: prepared.exact(energy, k))
-    print(f"The quadrature alone: {times[0]:.4f} s")
+    years, *times = timed(lambda: pb.half_life_limit(**files))
+    print(f"  ratio {theirs / report('pb.half_life_limit', 1e27 / years, 0, *times):.1f}")
     fit, *times = timed(lambda: pb.fit(prepared.model, prepared.arguments, ess=10_000))
     limit = fit.upper_limit("signal", 0.9)
     print(f"  ratio {theirs / report('Sampling alone', limit, limit.error / limit, *times):.1f}")
@@ -142,7 +143,8 @@ def ttbar(data: Path) -> None:
     fit, seconds, compiling = timed(lambda: pb.fit_templates(path))
     ours = fit.verdict.min_ess_bulk / seconds
     print(
-        f"{fit.verdict}\n{fit.highlights['ttbarXsec']}\n{seconds:.0f} s, compiling {compiling:.0f} s"
+        f"{fit.verdict}\n{fit.highlights['ttbarXsec']}\n{seconds:.0f} s, compiling "
+        f"{compiling:.0f} s"
     )
     pyhf.set_backend("jax", precision="64b")
     workspace = pyhf.Workspace(json.loads(path.read_text()))

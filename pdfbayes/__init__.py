@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pdfbayes.analyses.b_decays import fit_b_decays
     from pdfbayes.analyses.combination.fitting import combine
     from pdfbayes.analyses.curves.fitting import fit_efficiency, fit_histogram, fit_points
-    from pdfbayes.analyses.double_beta.fitting import fit_double_beta
+    from pdfbayes.analyses.double_beta.fitting import fit_double_beta, half_life_limit
     from pdfbayes.analyses.pdf.closure import closure
     from pdfbayes.analyses.pdf.export import export_lhapdf
     from pdfbayes.analyses.pdf.fitting import fit_pdf
@@ -61,6 +61,7 @@ __all__ = [
     "fit_points",
     "fit_templates",
     "goodness_of_fit",
+    "half_life_limit",
     "hessian",
     "least_squares",
     "load",
@@ -108,6 +109,7 @@ _HOMES = {
     "fit_points": "analyses.curves.fitting",
     "fit_templates": "analyses.template.fitting",
     "goodness_of_fit": "inference.checks.predictive",
+    "half_life_limit": "analyses.double_beta.fitting",
     "hessian": "inference.curvature",
     "least_squares": "analyses.pdf.hessian",
     "load": "inference.result",

@@ -43,7 +43,8 @@ CASES = {
         "turn-on",
         300,
         [
-            "priors={plateau: {Uniform: [0.5, 1]}, threshold: {Uniform: [15, 30]}, width: {Uniform: [2, 6]}}"
+            "priors={plateau: {Uniform: [0.5, 1]}, threshold: {Uniform: [15, 30]}, width: "
+            "{Uniform: [2, 6]}}"
         ],
     ),
     "histogram": (

@@ -16,7 +16,10 @@ K = 5.498067e-3
 PARTITIONS = (
     "detector,start,end,exposure,efficiency,efficiency_sigma,width,width_sigma,bias,bias_sigma\n"
 )
-PARTITIONS += "A,0,10,60,0.6,0.06,1.5,0.3,0.4,0.5\nA,11,20,0,0.6,0.06,1.5,0.3,0,0\nB,0,20,40,0.7,0.05,1,0.1,0,0.2\n"
+PARTITIONS += (
+    "A,0,10,60,0.6,0.06,1.5,0.3,0.4,0.5\nA,11,20,0,0.6,0.06,1.5,0.3,0,0\n"
+    "B,0,20,40,0.7,0.05,1,0.1,0,0.2\n"
+)
 EVENTS = (
     "detector,timestamp,energy\nA,1,2038.1\nA,2,2039.9\nB,15,2039.3\nB,3,1990\nA,5,2077\nB,4,2500\n"
 )
@@ -76,8 +79,8 @@ def test_gerda_limits_by_quadrature(gerda, phases, flat, root, factor):
     found = exact(**gerda(*phases))
     assert 10 / found.quantile(0.9) == pytest.approx(flat, abs=1e-3)
     assert np.exp(found.log_bayes_factor) == pytest.approx(factor, rel=1e-3)
-    found = exact(**gerda(*phases), signal_prior="inverse_sqrt")
-    assert 10 / found.quantile(0.9) == pytest.approx(root, abs=1e-3)
+    found = pb.half_life_limit(**gerda(*phases), signal_prior="inverse_sqrt")
+    assert found / 1e26 == pytest.approx(root, abs=1e-3)
 
 
 def test_gerda_from_a_card(gerda, tmp_path):
@@ -233,7 +236,10 @@ def test_faulty_files(own, old, new, message):
 
 def test_dates_and_the_wrong_isotope(own):
     events = "date,energy\n2018-03-01 12:00,2039\n13 Mar 2018,2000\n14/03/2018,2001\n"
-    partitions = "start,end,exposure,efficiency,fwhm\n2018-03-01,2018-03-10,5,.5,3\n2018-03-11,2018-04-01,5,.5,3\n"
+    partitions = (
+        "start,end,exposure,efficiency,fwhm\n2018-03-01,2018-03-10,5,.5,3\n"
+        "2018-03-11,2018-04-01,5,.5,3\n"
+    )
     assert problem(**own(events, partitions)).partition.tolist() == [0, 1, 1]
     with pytest.raises(pb.InputError, match=r"Xe136.*not in the fit window"):
         problem(**own(), isotope="Xe136")

@@ -46,7 +46,8 @@ def is_the_clean_table(found):
         "The value of x, as measured\n\n,,,\n" + CLEAN.replace(",", " , ").replace("\n", "\n\n"),
         CLEAN.replace("name,value,stat", "Name,VALUE [GeV],Stat. error (GeV)"),
         CLEAN.replace("lumi", "lumi (%)").replace("2%", "2").replace("0.25", "±0.25"),
-        "name,year,value,stat,sys+,sys-,lumi\nZoë,2020,-1.5,.25,.2,-.1,2%\nrun #2,2021,2.5,.5,.3,.3,-\n",
+        "name,year,value,stat,sys+,sys-,lumi\nZoë,2020,-1.5,.25,.2,-.1,2%\nrun "
+        "#2,2021,2.5,.5,.3,.3,-\n",
         "name,value,stat,sys,lumi,total\nZoë,-1.5,.25,+.2/-.1,2%,.29\nrun #2,2.5,.5,.3,,.58\n",
     ],
 )

@@ -97,7 +97,8 @@ def prepare(settings: BDecaySettings) -> Problem:
     for name, observable in zip(quoted.names, quoted.quantity, strict=True):
         if observable not in polynomials.observables:
             raise InputError(
-                f"{quoted.origin}, {name}: {unknown('observable', observable, polynomials.observables)}"
+                f"{quoted.origin}, {name}: "
+                f"{unknown('observable', observable, polynomials.observables)}"
             )
     for error in quoted.errors:
         for row in np.flatnonzero((error.up < 0) & ~error.is_asymmetric)[:1]:
@@ -231,5 +232,7 @@ def _highlights(results: dict[str, Any]) -> dict[str, str]:
         f"{results['bayes_factor']:.2g} over the Standard Model (ln B = {log_factor})"
     )
     return shown | {
-        "Goodness of fit": f"{frame.p_in_words(results)} for {results['n_measurements']} measurements"
+        "Goodness of fit": (
+            f"{frame.p_in_words(results)} for {results['n_measurements']} measurements"
+        )
     }

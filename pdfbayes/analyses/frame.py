@@ -47,7 +47,12 @@ def sample(
     init: Mapping[str, Any] | None = None,
 ) -> Fit:
     """Run the engine."""
-    more = {"dims": labels.dims, "coords": labels.coords, "init": init, "progress": progress}
+    more: dict[str, Any] = {
+        "dims": labels.dims,
+        "coords": labels.coords,
+        "init": init,
+        "progress": progress,
+    }
     return fitting.fit(model, data, **options.model_dump() | more)
 
 
@@ -62,7 +67,7 @@ def quietly() -> Iterator[None]:
 def estimate(fit: Fit, name: str) -> dict[str, Any]:
     """Return one number's mean and sd, mode and smallest interval, and median and central one."""
     mean = fit.mean(name)
-    found = {"mean": mean, "mean_mc_error": mean.error, "sd": fit.sd(name)}
+    found: dict[str, Any] = {"mean": mean, "mean_mc_error": mean.error, "sd": fit.sd(name)}
     found |= {"mode": fit.marginal_mode(name), "smallest_68": fit.interval(name, _LEVEL)}
     return found | {
         "median": fit.median(name),

@@ -4,6 +4,7 @@ import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import jax
@@ -43,7 +44,7 @@ def checked(over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _column(name: str, rows: Any) -> Any:
-    if isinstance(rows, str | Mapping) or not np.iterable(rows) or not len(rows):
+    if isinstance(rows, str | Mapping) or not np.iterable(rows) or not [*islice(rows, 1)]:
         raise InputError(f"over['{name}'] must have a row for each fit; got {rows!r:.60}.")
     if _is_numeric(rows):
         return np.asarray(rows)
@@ -194,13 +195,15 @@ def _padded(
     for row in {np.where(totals > 0, totals, np.inf).argmin(), totals.argmax()}:
         plain = make_target(model, {**as_arrays(data), **{n: c[row] for n, c in columns.items()}})
         try:
-            other = make_target(masked, {**data, **row_of(padded, row)})
+            other = make_target(masked, {**data, **row_of(padded, int(row))})
         except Exception:  # whatever the program makes of arrays that it was not written for
             return None
         if other.program.layout != plain.program.layout:
             return None
         z = prior_draws(plain, 16, np.random.default_rng(0))
         found = [jax.jit(jax.vmap(target.log_density))(z) for target in (plain, other)]
-        if not (np.isfinite(found[0]).any() and np.allclose(*found, rtol=1e-11, atol=1e-9)):
+        if not (
+            np.isfinite(found[0]).any() and np.allclose(found[0], found[1], rtol=1e-11, atol=1e-9)
+        ):
             return None
     return masked, padded

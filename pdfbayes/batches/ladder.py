@@ -62,7 +62,7 @@ def survey(target: Target, options: Options, init: Mapping[str, Any] | None) -> 
     frame = modes.launch(target, found, 1, rng)[0] if found.modes else frame
     if frame.mixing is not None:
         # A triangular frame keeps its axes near the parameters', along which posteriors are skewed.
-        frame = frame._replace(mixing=np.linalg.qr(frame.mixing.T, "r").T)
+        frame = frame._replace(mixing=np.linalg.qr(frame.mixing.T).R.T)
     known = rng.standard_normal((3, len(found.widths))) * [[0], [3], [3]]
     for place, mode in enumerate(found.modes[:3]):
         known[place] = frame.whiten(mode.frame.centre[None])[0]
@@ -95,7 +95,7 @@ class Ladder:
                 outcome, passed = self._judged(block, found, effort)
                 columns = {name: values[passed] for name, values in outcome.columns.items()}
                 if passed.any():
-                    draws = outcome.draws[passed]  # type: ignore[index]
+                    draws = np.asarray(outcome.draws)[passed]
                     yield Outcome(block[passed], draws, columns | {"sampler": SAMPLERS.index(rung)})
                 stubborn += block[~found["is_alone"]].tolist()
                 retry += block[~passed & found["is_alone"]].tolist()

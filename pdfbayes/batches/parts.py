@@ -98,7 +98,7 @@ def row_of(stacks: Stacks, row: int) -> Stacks:
 def places_of(data: Mapping[str, Any], own: Stacks) -> list[bool]:
     """Say which of the leaves of all arguments belong to a fit's `own`."""
     paths = jax.tree.leaves_with_path(as_arrays({**data, **own}))
-    return [path[0].key in own for path, _ in paths]  # type: ignore[attr-defined]
+    return [path[0].key in own for path, _ in paths]
 
 
 def traceable(

@@ -133,7 +133,7 @@ class Toys:
         return self._column("draws", name)
 
     def expected_limit(self, name: str, level: float = 0.90) -> Table:
-        """Return the mean and median upper limit, and its 68% and 95% bands, by point of the scan."""
+        """Return the mean and median upper limit and its 68% and 95% bands, along any scan."""
         return studies.spread(self, self.upper_limit(name, level))
 
     def discovery(self, thresholds: Sequence[float] = (0.01, 1e-4)) -> Table:
@@ -145,7 +145,7 @@ class Toys:
         return studies.coverage(self, names)
 
     def calibration(self, names: Names = None) -> Table:
-        """Test that the truth's ranks are uniform, as they must be if it is drawn from the prior."""
+        """Test that the truth's ranks are uniform, as they are for a truth from the prior."""
         return studies.calibration(self, names)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

@@ -61,7 +61,8 @@ class Truth:
         for name, each in draws.items():
             if each.shape[1:] != shapes[name]:
                 raise InputError(
-                    f"'{name}' has shape {each.shape[1:]} in the posterior, and {shapes[name]} here."
+                    f"'{name}' has shape {each.shape[1:]} in the posterior, and "
+                    f"{shapes[name]} here."
                 )
         if self.posterior and not self.posterior.keys() & shapes.keys():
             raise InputError(
@@ -116,7 +117,8 @@ class Simulator(Rebuilt):
         def one(words: jax.Array) -> tuple[Stacks, Stacks, jax.Array]:
             keys = jax.random.split(jax.random.wrap_key_data(words, impl="threefry2x32"), 3)
             known = Truth(truth.fixed, jax.tree.map(jnp.asarray, dict(truth.posterior)))
-            values, simulated = known.given(jax.random.bits(keys[0], (), jnp.uint32)), {}
+            values = known.given(jax.random.bits(keys[0], (), jnp.uint32))
+            simulated: Stacks = {}
             possible = [jnp.array(True)]
 
             def draw(site: sites.Site) -> Any:
@@ -143,7 +145,8 @@ class Simulator(Rebuilt):
             raise ModelError(f"'{name}' is a factor, from which no data can be drawn. {advice}")
         if not roles.likelihood:
             raise ModelError("The model observes nothing. Give data of the shape to simulate.")
-        trace, found = sites.trace_all(partial(self.model, **data)), {}
+        trace = sites.trace_all(partial(self.model, **data))
+        found: dict[str, str] = {}
         for name in roles.likelihood:
             value = trace[name]["value"]
             same = [key for key, given in data.items() if given is value] or [

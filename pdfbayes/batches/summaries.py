@@ -46,7 +46,7 @@ class Summaries:
             self.arrays[name][rows] = values
 
     def describe(self, rows: np.ndarray, draws: np.ndarray) -> None:
-        """Summarise draws of shape (row, quantity, draw); the rows' truth must be filled already."""
+        """Summarise draws of shape (row, quantity, draw); their truth must be filled already."""
         ordered, count = np.sort(draws), draws.shape[-1]
         # These places make each quantile unbiased in the median (Hyndman and Fan's type 8).
         places = np.clip(LEVELS * (count + 1 / 3) - 2 / 3, 0, count - 1.000001)

@@ -18,7 +18,9 @@ def build(file: Path, measurements: Path | None, overwrite: bool) -> int:
     if file.exists() and not overwrite:
         raise InputError(f"{file} already exists. Add --overwrite to replace it.")
     if not importlib.util.find_spec("flavio"):
-        raise InputError("Computing polynomials needs the 'flavio' extra: pip install 'pdfbayes[flavio]'")
+        raise InputError(
+            "Computing polynomials needs the 'flavio' extra: pip install 'pdfbayes[flavio]'"
+        )
     from pdfbayes.theory import build_b_decays
 
     quoted = read_measurements(measurements or MEASUREMENTS)

@@ -51,7 +51,10 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
         sections.append(Section("Discovery", text, [*figures, tables["discovery"].texts()]))
     if names:
         tables["coverage"] = toys.coverage(names)
-        text = "Bias is posterior mean less truth. At a fixed truth, above all on a bound, coverage need not be nominal."
+        text = (
+            "Bias is posterior mean less truth. At a fixed truth, above all on a bound, "
+            "coverage need not be nominal."
+        )
         sections.append(
             Section(
                 "Bias, pulls and coverage",
@@ -126,7 +129,8 @@ def _highlights(tables: dict[str, Table], title: str) -> dict[str, str]:
         )
     for point, row in tables["coverage"].frame.head(1).iterrows() if "coverage" in tables else ():
         shown[f"Coverage of {point}"] = (
-            f"{row['in central 68%']:.1%} in the central 68%, {row['below 90% limit']:.1%} below the 90% limit"
+            f"{row['in central 68%']:.1%} in the central 68%, {row['below 90% limit']:.1%} "
+            "below the 90% limit"
         )
     if "calibration" in tables:
         p = tables["calibration"].frame.iloc[:, 1:].to_numpy(float)

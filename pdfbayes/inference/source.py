@@ -48,7 +48,8 @@ def source_of(fit: Fit) -> Source:
         raise InputError(f"A fit is needed, as pb.fit returns one; got a {type(fit).__name__}.")
     if "log_density_check" not in fit.sampling or ("model" in fit.tree.attrs and not fit.source):
         raise InputError(
-            "This needs the model and data behind a fit. Of the built-in analyses, the PDF fit does "
+            "This needs the model and data behind a fit. Of the built-in analyses, the "
+            "PDF fit does "
             "not keep them, and the others only until they are saved."
         )
     if fit.source is None:

@@ -33,8 +33,9 @@ _NUMBERS: dict[str, tuple[tuple[str, ...], float | None, str]] = {
     "tau": ((), 1.0, "kev"),
     "sigma": ((), 1.0, "kev"),
 }
-_OTHERS = ("experiment", "detector", "start_ts", "start", "end_ts", "end", "bkg_name", "background")
-_OTHERS += ("efficiency_group_name", "part_name", "name", "comment", "note")  # type: ignore[assignment]
+_GROUPS = {"background": ("bkg_name", "background"), "efficiency_group": ("efficiency_group_name",)}
+_OTHERS = ["experiment", "detector", "start_ts", "start", "end_ts", "end", "part_name", "name"]
+_OTHERS += ["comment", "note", *(key for keys in _GROUPS.values() for key in keys)]
 
 
 class _Group(Record):
@@ -74,7 +75,7 @@ def read_partitions(path: Path) -> pd.DataFrame:
             if key_of(title) not in known and not key_of(title).startswith("ignore:"):
                 raise InputError(f"{path}: {unknown('column', title, known)}")
         table = _partitions(sheet, bool(sheet.find("frac")))
-        for name, keys in (("background", _OTHERS[6:8]), ("efficiency_group", _OTHERS[8:9])):
+        for name, keys in _GROUPS.items():
             cells = sheet.find(*keys)
             demand(
                 path, cells or [], np.array([c.text != "" for c in cells or []]), "names nothing"

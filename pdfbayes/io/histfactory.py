@@ -124,7 +124,8 @@ class Workspace(Record):
                 where = f"the sample {sample.name!r} of the channel {channel.name!r}"
                 if len(sample.data) != len(observed):
                     raise ValueError(
-                        f"There are {len(sample.data)} bins in {where}, but {len(observed)} observed ones."
+                        f"There are {len(sample.data)} bins in {where}, but {len(observed)} "
+                        "observed ones."
                     )
                 _once("modifier", [f"{m.type} {m.name}" for m in sample.modifiers], f" in {where}")
                 for modifier in sample.modifiers:

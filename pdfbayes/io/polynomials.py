@@ -14,7 +14,7 @@ from pdfbayes.settings import Record
 
 
 class Coefficient(Record):
-    """A parameter of interest: the range of its flat prior, and its value in the reference theory."""
+    """A parameter of interest: the range of its flat prior, and its reference value."""
 
     range: tuple[float, float]
     standard_model: float

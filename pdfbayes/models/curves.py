@@ -13,7 +13,7 @@ from pdfbayes.stats.counts import Counts, positive
 def histogram_model(
     counts: Any, nodes: Any, weights: Any, curve: Formula, priors: dict[str, dist.Distribution]
 ) -> None:
-    """Poisson `counts`, whose rates are integrals of the curve by `nodes` and `weights` (bin, node)."""
+    """Poisson `counts`, of the curve's integrals by `nodes` and `weights` (bin, node)."""
     density = jnp.broadcast_to(curve({"x": nodes.ravel()} | sample_all(priors)), nodes.size)
     rate = jnp.sum(density.reshape(nodes.shape) * weights, axis=1)
     numpyro.sample("counts", Counts(jnp.where(jnp.isnan(rate), rate, positive(rate))), obs=counts)

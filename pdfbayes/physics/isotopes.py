@@ -25,7 +25,7 @@ class Isotope(NamedTuple):
         return np.log(2) * _AVOGADRO * UNIT / self.molar_mass
 
     def majorana_mass(self, half_life: float) -> list[float] | None:
-        """Return m_ββ in meV for the largest and the smallest matrix element, if those are known."""
+        """Return m_ββ in meV for the largest and the smallest matrix element, if they are known."""
         if not (self.phase_space and self.matrix_elements):
             return None
         unit = _ELECTRON_MASS / (G_A**2 * np.sqrt(self.phase_space * half_life))

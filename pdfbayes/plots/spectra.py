@@ -23,7 +23,7 @@ from pdfbayes.stats.counts import poisson_errors
 
 def spectrum(fit: Fit, *, ax: Any = None) -> Plot:
     """Plot a 0νββ search's events, its fitted background, and the signal at its limit or median."""
-    results, stored = results_of(fit, "double_beta"), fit.tree["spectrum"]
+    results, stored = results_of(fit, "double_beta"), fit.tree["spectrum"].to_dataset()
     edges, fine, counts = (stored[name].values for name in ("edges", "fine_edges", "counts"))
     width = np.diff(edges).mean()
     figure, ax = panel(fit, ax, (8.0, 3.8))

@@ -145,7 +145,8 @@ def _correlation(error: Error, settings: SourceSettings, quoted: Quoted, notes: 
             return given
         if lowest < 0 and error.is_asymmetric.any():
             raise InputError(
-                f"'{error.name}' is asymmetric, so its correlation's prior must start at 0 or above."
+                f"'{error.name}' is asymmetric, so its correlation's prior must start "
+                "at 0 or above."
             )
         if "low" in given:
             return UncertainCorrelation(1.0, 1.0, given["low"], given["high"])
@@ -193,7 +194,7 @@ def _own_doubts(error: Error, settings: SourceSettings) -> tuple[Doubt | None, .
 def _check_total(budget: Budget) -> None:
     """Require that the errors which can be integrated out leave no combination exact."""
     quoted, sources = budget.quoted, budget.sources
-    if not (total := sum(abs(source.size) for source in sources)).all():
+    if not (total := np.sum([abs(source.size) for source in sources], axis=0)).all():
         raise InputError(f"{quoted.origin}: {quoted.names[total.argmin()]} has no error.")
     normal = []
     for source in sources:
@@ -201,13 +202,13 @@ def _check_total(budget: Budget) -> None:
         keep = keep | (source.is_likelihood and source.is_independent)
         normal.append(replace(source, up=source.up * keep, down=source.down * keep))
     if all(source.is_independent for source in sources):
-        regular = sum(abs(source.size) for source in normal).all()
+        regular = bool(np.any([source.size for source in normal], axis=0).all())
     elif len(total) > MOST_CORRELATED:
         raise InputError(
             f"{quoted.origin}: at most {MOST_CORRELATED} measurements can be correlated."
         )
     else:
-        regular = smallest_eigenvalue(sum(source.covariance() for source in normal)) > SINGULAR
+        regular = _is_regular(normal)
     if not regular:
         raise InputError(
             f"{quoted.origin}: the total covariance matrix, less any asymmetric systematic errors, "
@@ -215,6 +216,10 @@ def _check_total(budget: Budget) -> None:
             "each a 'stat' error, check the correlations or, for a normalised distribution, leave "
             "out the last bin."
         )
+
+
+def _is_regular(sources: list[Source]) -> bool:
+    return smallest_eigenvalue(np.asarray(sum(s.covariance() for s in sources))) > SINGULAR
 
 
 def sound(sources: list[Source], repair: bool) -> tuple[list[Source], list[str]]:
@@ -236,8 +241,8 @@ def sound(sources: list[Source], repair: bool) -> tuple[list[Source], list[str]]
         or s.is_asymmetric.any()
         or isinstance(s.correlation, UncertainCorrelation)
     }
-    fixed = [s.covariance() for s in sources if s.name not in varying]
-    holds = not varying or (fixed and smallest_eigenvalue(sum(fixed)) > SINGULAR)
+    fixed = [source for source in sources if source.name not in varying]
+    holds = not varying or (fixed and _is_regular(fixed))
     needed = [name for name in faulty if name in varying or not holds]
     listing = ", ".join(f"{name} ({lowest[name]:.2g})" for name in needed or faulty)
     fault = f"These correlation matrices have negative eigenvalues: {listing}."

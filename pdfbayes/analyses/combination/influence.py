@@ -11,6 +11,7 @@ from pdfbayes.analyses.combination.settings import CombinationSettings
 from pdfbayes.batches.interface import batch
 from pdfbayes.errors import InputError
 from pdfbayes.inference.result import Fit
+from pdfbayes.inference.source import latent_draws
 from pdfbayes.models.combination import (
     Errors,
     Means,
@@ -29,7 +30,7 @@ def scales(fit: Fit, problem: Problem) -> dict[str, dict[str, float]]:
     """Return the posterior of every scale factor."""
     if "scale" not in fit.tree["posterior"]:
         return {}
-    draws = fit.tree["posterior"]["scale"].values.reshape(fit.verdict.draws, -1)
+    draws = latent_draws(fit)["scale"]
     low, median, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
     columns = {
         "median": median,
@@ -66,7 +67,7 @@ def impacts(fit: Fit, problem: Problem) -> tuple[dict[str, Any], dict[str, Any]]
     def by_name(values: np.ndarray) -> dict[str, float]:
         return dict(zip(problem.names[:MOST_PARAMETERS], values, strict=False))
 
-    sources = {}
+    sources: dict[str, dict[str, Any]] = {}
     for given, source in zip(problem.budget.sources, inferred, strict=True):
         rho = "matrix" if np.ndim(source.correlation) else source.correlation
         sources[source.name] = {"correlation": rho, "prior": _in_words(given)}

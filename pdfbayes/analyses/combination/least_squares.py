@@ -38,7 +38,7 @@ class LeastSquares:
     ) -> "LeastSquares":
         """Fit `residual` with the columns of `slopes`."""
         if all(source.is_independent for source in sources):
-            diagonal = 1 / sum(source.size**2 for source in sources)
+            diagonal = 1 / np.sum([source.size**2 for source in sources], axis=0)
             weighted, pulled = diagonal[:, None] * slopes, diagonal * residual
         else:
             inverse = np.linalg.inv(sum(source.covariance() for source in sources))

@@ -84,7 +84,7 @@ class Problem:
             problem = replace(problem, values=values, **there)
         return problem
 
-    def _linearise(self) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    def _linearise(self) -> Callable[[np.ndarray], dict[str, Any]]:
         expectation = self.expectation
         if isinstance(expectation, Means):
             return lambda values: {"expected": expectation.design @ values}

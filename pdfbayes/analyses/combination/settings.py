@@ -102,7 +102,7 @@ class SourceSettings(Settings):
     covariance: Matrix = None
     relative: bool | None = None
     error_on_error: ErrorOnError | None = None
-    gamma_variance: float | None = Field(None, ge=0, le=2)
+    gamma_variance: float | None = Field(default=None, ge=0, le=2)
     inverse_gamma: InverseGamma | None = None
     scales: Literal["auto", "each", "shared"] = "auto"
 

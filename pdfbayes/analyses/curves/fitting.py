@@ -62,7 +62,7 @@ def fit_points(
     errors
         Their total errors, or ``{source: errors}`` with "stat" for the statistical ones.
     options
-        Also `covariance`, `correlation`, `error_on_error`, `sources` and `repair`, as for `combine`.
+        Also `covariance`, `correlation`, `error_on_error`, `sources` and `repair`; see `combine`.
     """
     named = errors if isinstance(errors, Mapping) else {} if errors is None else {"total": errors}
     return _fit("points", function, {"x": x, "y": y, **named}, priors, options)
@@ -99,7 +99,7 @@ def run(settings: CurveSettings, options: Options, progress: bool | None = None)
         band = dict(
             zip(("low95", "low68", "median", "high68", "high95"), group["band"].values, strict=True)
         )
-        results = {
+        results: dict[str, Any] = {
             "estimates": {name: frame.estimate(fit, name) for name in settings.priors},
             "priors": {name: described(prior) for name, prior in settings.priors.items()},
             **frame.p_value(fit, options.seed, statistic="chi2" if points else "deviance"),

@@ -121,7 +121,8 @@ def _points(settings: CurveSettings, curve: Callable[..., Any]) -> Problem:
 
 
 def _histogram(settings: CurveSettings, curve: Callable[..., Any]) -> Problem:
-    if isinstance(settings.data, list) and isinstance(settings.data[0], dict):
+    edges: tuple[np.ndarray, ...] | None
+    if isinstance(settings.data, list) and settings.data and isinstance(settings.data[0], dict):
         sheet = _sheet(settings.data, ())
         counts, edges = numbers(sheet.path, sheet.require("counts")), edges_of(sheet)
     else:

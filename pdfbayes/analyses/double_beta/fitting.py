@@ -1,5 +1,6 @@
 """`fit_double_beta`: the half-life limit or interval of a 0νββ search, in one call."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pdfbayes.analyses.double_beta.problem import Problem, prepare
 from pdfbayes.analyses.double_beta.settings import DoubleBetaSettings
 from pdfbayes.inference.evidence.choice import evidence
 from pdfbayes.inference.options import Options
-from pdfbayes.inference.result import Fit
+from pdfbayes.inference.result import Fit, check_level
 from pdfbayes.models.double_beta.exact import SignalPosterior
 from pdfbayes.models.double_beta.program import STEEPEST
 from pdfbayes.physics.isotopes import UNIT
@@ -19,7 +20,7 @@ from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.estimators import fraction
 
 EVIDENCE, DISCOVERY = 0.01, 1e-4  # of P(background only | data); Caldwell and Kröninger
-_LIMIT_ERROR = 0.008
+_LIMIT_ERROR, _QUADRATURE_ERROR = 0.008, 0.001
 _MOST_ESS = 300_000
 
 
@@ -56,6 +57,29 @@ def fit_double_beta(*, progress: bool | None = None, **choices: Any) -> Fit:
         Its `results` hold `half_life_limit_90` in years, m_ββ and the Bayes factor.
     """
     return run(*frame.parse(DoubleBetaSettings, choices), progress)
+
+
+def half_life_limit(level: float = 0.90, **choices: Any) -> Estimate:
+    """Return only the lower limit on the half-life, in years; `choices` are `fit_double_beta`'s.
+
+    Where quadrature applies it takes milliseconds, as nothing is sampled or compiled.
+    """
+    check_level(level)
+    settings, options = frame.parse(DoubleBetaSettings, choices)
+    problem = prepare(settings)
+    if exact := problem.exact(problem.energy, problem.partition):
+        limit = Estimate(
+            float(exact.quantile(level)), _QUADRATURE_ERROR * float(exact.quantile(level))
+        )
+        pressed = exact.probability_below(0.95 * settings.signal_max) < 0.995
+    else:
+        with frame.quietly():
+            fit = _sample(problem, options, options.ess == settings.ESS, None)
+        limit = fit.upper_limit("signal", level)
+        pressed = bool(frame.pressing("", fit.draws("signal"), settings.signal_max))
+    if pressed:
+        warnings.warn("The limit reflects signal_max, and not only the data.", stacklevel=2)
+    return Estimate(1 / (UNIT * limit), limit.error / (UNIT * limit**2))
 
 
 def run(settings: DoubleBetaSettings, options: Options, progress: bool | None = None) -> Fit:
@@ -101,7 +125,8 @@ def run(settings: DoubleBetaSettings, options: Options, progress: bool | None = 
             share = fraction(fit.draws("signal") <= limit)
             if fit.converged and abs(share - 0.9) > 5 * share.error + 0.002:
                 problems.append(
-                    f"Quadrature puts 90% of the signal below {limit:.4g}, but the draws put {share:.1%} there."
+                    f"Quadrature puts 90% of the signal below {limit:.4g}, but the draws put "
+                    f"{share:.1%} there."
                 )
         groups = {"spectrum": spectrum.group(fit, problem, middle[1] if found else limit)}
     return frame.attach(

@@ -40,7 +40,8 @@ class Problem:
     @property
     def arguments(self) -> dict[str, Any]:
         """Its keyword arguments."""
-        search, shared = self.search, {"priors": self.settings.priors, "shape": self.search.shape}
+        search = self.search
+        shared: dict[str, Any] = {"priors": self.settings.priors, "shape": search.shape}
         if self.edges is None or (given := self.settings.spectrum) is None:
             return {
                 "events": search.events(self.energy, self.partition),
@@ -55,7 +56,8 @@ class Problem:
     @property
     def labels(self) -> Labels:
         """Names along the sites that are arrays."""
-        search, axes = self.search, {}
+        search = self.search
+        axes: dict[str, tuple[str, list[str]]] = {}
         if len(search.backgrounds) > 1:
             sites = ["background", "slope"][: 1 + (search.shape != "flat")]
             axes |= dict.fromkeys(sites, ("index", search.backgrounds))
@@ -112,7 +114,8 @@ def prepare(settings: DoubleBetaSettings) -> Problem:
     search, most = problem.search, settings.background_max
     for place in search.of["place"][search.of["contained"] < 0.5][:1]:
         raise InputError(
-            f"{place}: the peak of {search.isotope.name}, at {search.isotope.q_value:g} keV, is not "
+            f"{place}: the peak of {search.isotope.name}, at {search.isotope.q_value:g} "
+            "keV, is not "
             "in the fit window. Check 'isotope', and that energies are in keV."
         )
     peak = search.is_near(problem.energy, problem.partition).sum()

@@ -80,7 +80,7 @@ class DoubleBetaSettings(Settings):
     window: Annotated[list[tuple[float, float]] | None, BeforeValidator(_window)] = None
     isotope: Annotated[IsotopeSettings, BeforeValidator(_isotope)] = Field(
         "Ge76", validate_default=True
-    )  # type: ignore[assignment]
+    )
     signal_prior: Literal["flat", "inverse_sqrt", "log_uniform"] = "flat"
     signal_min: Positive = 0.01
     signal_max: Positive = 1000.0

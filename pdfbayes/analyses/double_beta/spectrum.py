@@ -13,7 +13,7 @@ _DRAWS = 4000
 
 def _draws(fit: Fit, problem: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return evenly spaced draws of the signal, and of each background's index and slope."""
-    posterior, count = fit.tree["posterior"], fit.verdict.draws
+    posterior, count = fit.tree["posterior"].to_dataset(), fit.verdict.draws
     rows = np.linspace(0, count - 1, min(count, _DRAWS)).astype(int)
     signal, index = (
         posterior[name].values.reshape(count, -1)[rows] for name in ("signal", "background")

@@ -1,4 +1,4 @@
-"""Closure tests of the parton fit as a batch, which can be resumed, sharded and sent to a cluster."""
+"""Closure tests of the parton fit as a batch, to be resumed, sharded or sent to a cluster."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -158,7 +158,7 @@ def _with_names(fit: Fit, problem: Problem, seed: int) -> Fit:
             found[p.name] = whole.reshape(shared.shape[:-1] + p.shape)
         return found
 
-    added, labels = named(fit.tree["posterior"][NUISANCE].values), Labels({}, {})
+    added, labels = named(np.asarray(fit.tree["posterior"][NUISANCE])), Labels({}, {})
     if doubts := problem.doubts:
         pulls = [
             (added[n] - p.centre) / p.width for n, p in problem.parameters.items() if n in doubts
@@ -168,7 +168,7 @@ def _with_names(fit: Fit, problem: Problem, seed: int) -> Fit:
         )
         labels = Labels({"scale": ["systematic"]}, {"systematic": [*doubts]})
     fit = extend(fit, added, labels, [])
-    at_mode = labels.dataset(named(fit.tree["mode"][NUISANCE].values))
+    at_mode = labels.dataset(named(np.asarray(fit.tree["mode"][NUISANCE])))
     fit.tree["mode"] = fit.tree["mode"].to_dataset().assign(at_mode)
     return fit
 
@@ -254,7 +254,8 @@ def _stacks(fit: Fit, problem: Problem) -> xr.Dataset:
     found = over_draws(lambda sites: yields.at(parameters.vector(sites)), both)
     channels = problem.workspace.channels
     processes = [*dict.fromkeys(sample.name for channel in channels for sample in channel.samples)]
-    stacks, owners, edges = np.zeros((2, len(processes), len(counts))), [], []
+    stacks, edges = np.zeros((2, len(processes), len(counts))), []
+    owners: list[str] = []
     for channel in channels:
         size = len(channel.samples[0].data)
         bins, rows = (

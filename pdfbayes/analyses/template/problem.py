@@ -147,7 +147,8 @@ class Problem:
             matrix[i, j] = matrix[j, i] = rho
         if (lowest := np.linalg.eigvalsh(matrix)[0]) < 1e-10:
             raise InputError(
-                f"The 'correlations' contradict each other: their matrix has the eigenvalue {lowest:.2g}."
+                "The 'correlations' contradict each other: their matrix has the eigenvalue "
+                f"{lowest:.2g}."
             )
         return matrix
 

@@ -34,7 +34,10 @@ def sections(fit: Fit) -> list[Section]:
         inside = (signal > prior.low) & (signal < prior.high)
         return np.where(inside, np.exp(prior.log_weight(signal)) / signal, 0.0)
 
-    quality = f"Simulated from the posterior, the energies fit worse than the real ones with {p_in_words(found)}."
+    quality = (
+        "Simulated from the posterior, the energies fit worse than the real ones with "
+        f"{p_in_words(found)}."
+    )
     if (p := found.get("p_value_of_partitions")) is not None:
         quality += f" For the numbers of events in the partitions, p = {p:.2f}."
     error = found["half_life_limit_90_mc_error"] / found["half_life_limit_90"]
@@ -64,7 +67,9 @@ def sections(fit: Fit) -> list[Section]:
     inputs = {
         "signal": f"{kind} from {prior.low:g} to {prior.high:g}, in 1e-27 per year",
         "efficiency, bias, width": "normal; efficiencies and widths stay positive",
-        "isotope": f"{isotope['name']}, Q = {isotope['q_value']:g} keV, {isotope['molar_mass']:g} kg/mol",
+        "isotope": (
+            f"{isotope['name']}, Q = {isotope['q_value']:g} keV, {isotope['molar_mass']:g} kg/mol"
+        ),
     }
     if found["m_bb_limit_90"]:
         inputs["m_ββ"] = "G = {:g} per year, g_A = {}, M from {:g} to {:g}".format(
@@ -78,7 +83,8 @@ def sections(fit: Fit) -> list[Section]:
         Section("Signal", signal, [posterior]),
         Section(
             "Background",
-            f"The shape is {settings['background']}. Indices are in events per keV kg yr, as means over the window.",
+            f"The shape is {settings['background']}. Indices are in events per keV kg yr, as "
+            "means over the window.",
             [estimates(rows, priors)],
         ),
         Section(

@@ -1,5 +1,7 @@
 """A template fit on the command line."""
 
+import numpy as np
+
 from pdfbayes import plots
 from pdfbayes.analyses.template.fitting import interest, run, toys
 from pdfbayes.analyses.template.settings import TemplateSettings
@@ -17,7 +19,10 @@ _MOST_CHANNELS = 12
 
 def sections(fit: Fit) -> list[Section]:
     """Return the parameter of interest, the stacks and the systematics."""
-    found, channels = fit.results, [*dict.fromkeys(fit.tree["stacks"]["channel"].values.tolist())]
+    found, channels = (
+        fit.results,
+        [*dict.fromkeys(np.asarray(fit.tree["stacks"]["channel"]).tolist())],
+    )
     text = (
         "Before the fit, parameters have their initial values, or the means of priors that you set."
     )

@@ -54,7 +54,7 @@ class _File(Record):
 
 
 def from_gvm(path: Path, content: Any) -> Quoted:
-    """Return the measurements; the file's errors on errors are those of the gamma variance model."""
+    """Return the measurements; the file's errors on errors are the gamma variance model's r."""
     file = _File.read(content, path)
     rows, size = file.data.measurements, len(file.data.measurements)
     for key, stated, found in (

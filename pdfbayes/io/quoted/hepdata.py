@@ -107,13 +107,13 @@ def from_hepdata(path: Path, content: Any, choice: str | None) -> Quoted:
     values = [Cell(column.values[row].value, f"row {row + 1}") for row in rows]
     value, errors = parse_errors(path, values, {**cells})
 
-    def label(row: int, among: list[_Variable]) -> str:
+    def describe(row: int, among: list[_Variable]) -> str:
         return ", ".join(f"{v.header.name} {v.values[row].label}".strip() for v in among)
 
     binned = [
         v for v in axes if any(p.low or p.value[:1] in set("0123456789<>-") for p in v.values)
     ]
-    variables = {}
+    variables: dict[str, np.ndarray] = {}
     for name, axis in zip("xyz", binned, strict=False):
         ends = [(p.low or p.value, p.high or p.value) for p in (axis.values[row] for row in rows)]
         if all(_is_plain(end) for pair in ends for end in pair):
@@ -123,10 +123,10 @@ def from_hepdata(path: Path, content: Any, choice: str | None) -> Quoted:
         notes.append(f"{path.name} has {skipped} rows without a value, which are left out.")
     found = Quoted(
         str(path),
-        numbered([f"{path.stem}: {label(row, axes) or row + 1}" for row in rows]),
+        numbered([f"{path.stem}: {describe(row, axes) or row + 1}" for row in rows]),
         value,
         errors,
-        [label(row, binned) for row in rows],
+        [describe(row, binned) for row in rows],
         variables,
         column.header.units,
         tuple(notes),

@@ -57,7 +57,8 @@ def read_pdg(identifier: str) -> Quoted:
         error("total", "", ~split),
     ]
     note = (
-        f"{entry.description}: the {len(used)} of {len(listed)} listed values that the Particle Data "
+        f"{entry.description}: the {len(used)} of {len(listed)} listed values that the "
+        "Particle Data "
         f"Group averages, from its {api.edition} edition (CC BY 4.0). It gives no correlations."
     )
     value, errors = np.array([v.value for v in used]), [e for e in errors if e.size.any()]

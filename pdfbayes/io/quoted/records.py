@@ -100,12 +100,18 @@ def parse_errors(
     bare = [cell._replace(text=cell.text.removesuffix("%").strip()) for cell in flat]
     parsed = numbers(origin, [*values, *bare])
     value, shifts = parsed[: len(values)], parsed[len(values) :].reshape(-1, len(values), 2)
-    percent = np.array([cell.text.endswith("%") for cell in flat], bool).reshape(shifts.shape)
+    marked = np.array([cell.text.endswith("%") for cell in flat], bool).reshape(shifts.shape)
     # One sign serves both sides, as in +2 -1%.
-    percent = percent.any(axis=2)
+    percent = marked[..., 0] | marked[..., 1]
     shifts = np.where(percent[..., None], shifts * abs(value)[:, None] / 100, shifts)
     return value, [
-        Error(name, *shifts[i].T, percent[i], [f"{origin}, {cell.place}" for cell in cells])
+        Error(
+            name,
+            shifts[i, :, 0],
+            shifts[i, :, 1],
+            percent[i],
+            [f"{origin}, {cell.place}" for cell in cells],
+        )
         for i, (name, cells) in enumerate(columns.items())
     ]
 

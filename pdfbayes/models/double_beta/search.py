@@ -149,7 +149,7 @@ class Search:
         )
 
     def is_near(self, energy: np.ndarray, partition: np.ndarray) -> np.ndarray:
-        """Say which events could be signal: for the others its density is below 1e-13 of the top."""
+        """Say which events could be signal: elsewhere its density is below 1e-13 of the top."""
         of = {name: column[partition] for name, column in self.of.items()}
         width = of["width"] + 5 * of["width_sigma"]
         reach = 6 * of["bias_sigma"] + 8 * width * of["sigma"]
@@ -159,7 +159,7 @@ class Search:
     def events(
         self, energy: np.ndarray, partition: np.ndarray, sizes: tuple[int, int] | None = None
     ) -> Events:
-        """Return the events' arrays, padded to `sizes`, for those near the peak and for the rest."""
+        """Return the events' arrays, padded to `sizes`: near the peak, and elsewhere."""
         near = self.is_near(energy, partition)
         owners, slot = np.unique(partition[near], return_inverse=True)
         slots, rest = sizes or (near.sum(), (~near).sum())
@@ -199,7 +199,7 @@ class Search:
     def spectrum(
         self, edges: np.ndarray, background: np.ndarray, slope: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the events in bins: of the background for draws (draw, background), and of a signal of 1."""
+        """Return the bins' background for draws (draw, background), and their signal of 1."""
         expected, signal = np.zeros((len(background), len(edges) - 1)), np.zeros(len(edges) - 1)
         decays = self.isotope.decays * self.of["exposure"] * self.of["eff_tot"]
         for window, (ranges, which) in enumerate(
@@ -219,7 +219,7 @@ class Search:
     def simulate(
         self, truth: Mapping[str, Any], rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the energies and partitions of the events in the windows of one pseudo-experiment."""
+        """Return the energies and partitions of one pseudo-experiment's events in the windows."""
         of = self.of
         pulls = np.append(truth.get("efficiency_pull", []), 0.0)[of["efficiency_group"]]
         efficiency = (of["eff_tot"] + pulls * of["eff_tot_sigma"]).clip(0)

@@ -43,7 +43,7 @@ def background_mean(shape: str, slope: Any, low: Any, high: Any, xp: Any = np) -
 
 
 def window_mean(shape: str, slope: Any, ranges: Any, xp: Any = np) -> Any:
-    """Return that mean over a window; `ranges` has shape (..., range, 2), and may hold empty ones."""
+    """Return that mean over a window; `ranges` has shape (..., range, 2), some perhaps empty."""
     low, high = ranges[..., 0], ranges[..., 1]
     means = background_mean(shape, xp.asarray(slope)[..., None], low, high, xp)
     return ((high - low) * means).sum(axis=-1) / (high - low).sum(axis=-1)

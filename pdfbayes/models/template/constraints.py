@@ -18,15 +18,20 @@ _UNBOUNDED = 200.0  # standard deviations
 
 
 class Constraints(Distribution):
-    """Normal and Gamma priors within bounds; normal ones may be correlated or have uncertain errors.
+    """Normal and Gamma priors within bounds; normal ones may be correlated, or uncertain.
 
     A Poisson constraint term is, as a function of its parameter, a Gamma density.
     """
 
+    doubt: Any
+    table: Any
+    count: Any
+    rate: Any
     support = constraints.real_vector
     pytree_data_fields = (
-        "peak", "sd", "low", "high", "count", "rate", "doubt", "table", "root", "whitening", "log_norm",
-    )  # fmt: skip
+        *("peak", "sd", "low", "high", "count", "rate"),
+        *("doubt", "table", "root", "whitening", "log_norm"),
+    )
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The parameters of a workspace, with the bounds and constraint terms that HistFactory gives them."""
+"""The parameters of a workspace, with HistFactory's bounds and constraint terms."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -15,7 +15,7 @@ _POWERS = np.arange(1, 7)
 _MATCH = np.array(
     [
         f * side ** (_POWERS - n)
-        for n, f in enumerate((1, _POWERS, _POWERS * (_POWERS - 1)))
+        for n, f in enumerate((_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)))
         for side in (1.0, -1.0)
     ]
 )
