@@ -151,7 +151,8 @@ def _difference(old: Any, new: Any, key: str = "") -> str:
 def merge(sources: Sequence[Folder], out: Folder) -> list[Summaries]:
     """Copy the shards' chunks to `out` and return them, if they make up one whole study."""
     definition = sources[0].definition()
-    owner, found, faults = np.full(definition["size"], -1), [], []
+    owner, faults = np.full(definition["size"], -1), []
+    found: list[tuple[Path, Summaries]] = []
     shards = [source.shards() for source in sources]
     for number, source in enumerate(sources):
         if difference := _difference(definition, source.definition()):

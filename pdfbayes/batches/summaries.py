@@ -74,7 +74,7 @@ def gathered(parts: Sequence[Summaries]) -> Summaries:
     whole = Summaries.blank(names, indices, "draws" in first, "log_bayes_factor" in first)
     for part in parts:
         rows = np.searchsorted(indices, part.arrays["index"])
-        columns = np.ix_(rows, [column[name] for name in part.names])
+        columns = np.ix_(rows, np.array([column[name] for name in part.names]))
         for name, values in part.arrays.items():
             whole.arrays[name][columns if name in BY_QUANTITY else rows] = values
         whole.problems.update(part.problems)

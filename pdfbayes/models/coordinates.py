@@ -70,7 +70,7 @@ class _Image(constraints.Constraint):
         self.coordinates = coordinates
 
     @property
-    def event_dim(self) -> int:  # type: ignore[override]
+    def event_dim(self) -> int:
         return self.coordinates.codomain.event_dim
 
     def __call__(self, x: Any) -> Any:

@@ -22,7 +22,7 @@ class Staged:
 
     def __init__(self, function: Callable[..., Any], *example: Any) -> None:
         # The wrapper keeps JAX from answering with an earlier trace of the same function.
-        self._jitted = jax.jit(lambda *arguments: function(*arguments))
+        self._jitted: Any = jax.jit(lambda *arguments: function(*arguments))
         traced = self._jitted.trace(*example)
         text = traced.lower().as_text()
         if "@lapack_" in text and _would_deadlock(self._jitted, *example):

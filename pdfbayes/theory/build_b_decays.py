@@ -137,10 +137,10 @@ class _Builder:
         projection = (changes.T / sd) @ np.linalg.pinv(np.corrcoef(sample), 1e-12) / sd
         found: dict[str, list] = {"coefficients": [], "nuisances": [], "all_parameters": []}
         for number in range(_CHECKS):
-            at = self.solutions[number % 2] + [0.05, 0.5, 0.5] * rng.standard_normal(3)
+            at = self.solutions[number % 2] + rng.standard_normal(3) * [0.05, 0.5, 0.5]
             everything = {key: values[number] for key, values in self.draws.items()}
             nu = projection @ [everything[key] - self.central[key] for key in keys]
-            cases = (np.zeros(size), {}), (nu, moved(nu)), (nu, everything)
+            cases: list[tuple] = [(np.zeros(size), {}), (nu, moved(nu)), (nu, everything)]
             for points, (given, parameters) in zip(found.values(), cases, strict=True):
                 values = self.evaluate(at, parameters)[0]
                 points.append(

@@ -57,13 +57,9 @@ def skew_normal(plus: float, minus: float) -> tuple[float, float, float]:
         _, long, short = landmarks(alpha)
         return long * min(plus, minus) - short * max(plus, minus)
 
-    alpha = (
-        _MOST_SKEW
-        if mismatch(_MOST_SKEW) <= 0
-        else brentq(mismatch, 1e-4, _MOST_SKEW)
-        if mismatch(1e-4) < 0
-        else 0.0
-    )
+    alpha = 0.0 if mismatch(1e-4) >= 0 else _MOST_SKEW
+    if alpha and mismatch(alpha) > 0:
+        alpha = brentq(mismatch, 1e-4, alpha)
     peak, long, _ = landmarks(alpha)
     unit = np.sign(plus - minus) * max(plus, minus) / long
     return abs(unit) / np.hypot(1, alpha), unit * alpha / np.hypot(1, alpha), unit * peak

@@ -53,48 +53,35 @@ class Errors:
     def of(cls, sources: Sequence[Source], precision: np.ndarray | None = None) -> "Errors":
         """Lay out the sources; `precision` only speeds up the sampling of asymmetric errors."""
         which, doubts, _ = scale_factors(sources)
-        uncertain = [s for s in sources if isinstance(s.correlation, UncertainCorrelation)]
-        places = {source.name: place for place, source in enumerate(uncertain, 1)}
-        sizes, skews, morphs = np.array([source.size for source in sources]), [], []
-        for source, size, factors in zip(sources, sizes, which, strict=True):
-            rows = np.flatnonzero(source.is_asymmetric)
-            if source.is_likelihood and source.is_independent:
-                for row in rows:
-                    sides = (source.up[row], source.down[row], 0.0)
-                    size[row], *rest = skew_normal(max(sides), -min(sides))
-                    skews.append((row, factors[row], *rest))
-            elif rows.size:
-                rows = rows if source.is_independent else np.flatnonzero(size)
-                morphs.append((source, rows, factors[rows], places.get(source.name, 0)))
-                size[rows] = 0
-        kinds = np.array([2 * np.ndim(s.typical_correlation) or s.is_independent for s in sources])
-        order, paired = (
-            np.argsort(kinds, kind="stable"),
-            [s for s, k in zip(sources, kinds, strict=True) if k == 0],
-        )
-        count = sizes.shape[1]
-        lowest = [getattr(s.correlation, "low", s.correlation) for s in paired]
+        uncertain = {
+            s.name: rho for s in sources if isinstance(rho := s.correlation, UncertainCorrelation)
+        }
+        places = {name: place for place, name in enumerate(uncertain, 1)}
+        sizes, skews, morphs = _split(sources, which, places)
+        with_matrix = np.array([np.ndim(source.typical_correlation) > 0 for source in sources])
+        independent = np.array([source.is_independent for source in sources])
+        paired = [sources[i] for i in np.flatnonzero(~with_matrix & ~independent)]
+        order, count = np.argsort(2 * with_matrix + independent, kind="stable"), sizes.shape[1]
+        lowest = [getattr(source.correlation, "low", source.correlation) for source in paired]
+        low_rank = count > _FEW and not with_matrix.any() and bool(np.all(np.array(lowest) >= 0))
         found = cls(
-            sizes[order],
-            which[order],
-            np.array([source.typical_correlation for source in paired]),
-            np.array([places.get(source.name, 0) for source in paired], int),
-            np.array([s.correlation for s, k in zip(sources, kinds, strict=True) if k > 1]),
-            None,
-            Scales(Doubt(*np.transpose(doubts))) if doubts else None,
-            UncertainCorrelation(*np.transpose([s.correlation for s in uncertain]))
+            size=sizes[order],
+            which=which[order],
+            rho=np.array([source.typical_correlation for source in paired]),
+            rho_which=np.array([places.get(source.name, 0) for source in paired], int),
+            matrices=np.array([sources[i].correlation for i in np.flatnonzero(with_matrix)]),
+            root=None,
+            scales=Scales(Doubt(*np.transpose(doubts))) if doubts else None,
+            correlations=UncertainCorrelation(*np.transpose([*uncertain.values()]))
             if places
             else None,
-            Skews(*map(np.array, zip(*skews, strict=True))) if skews else None,
-            Morphs.of(morphs, np.zeros(count) if precision is None else precision)
+            skews=Skews(*map(np.array, zip(*skews, strict=True))) if skews else None,
+            morphs=Morphs.of(morphs, np.zeros(count) if precision is None else precision)
             if morphs
             else None,
-            count > _FEW
-            and kinds.max() < 2
-            and min(lowest, default=0) >= 0
-            and bool(sizes[kinds == 1].any(axis=0).all()),
+            low_rank=low_rank and bool(sizes[independent].any(axis=0).all()),
         )
-        if doubts or places or (kinds == 1).all():
+        if doubts or places or independent.all():
             return found
         covariance = found.covariance(found.size, found.rho, np)
         return replace(found, root=np.linalg.cholesky(covariance), low_rank=False)
@@ -125,7 +112,7 @@ class Errors:
             prior = dist.TransformedDistribution(dist.Beta(a, b), stretch).to_event(1)
             uncertain = numpyro.sample("correlation", prior)
             rho = jnp.where(self.rho_which > 0, uncertain[self.rho_which - 1], rho)
-        shift, count = 0.0, size.shape[1]
+        shift, count = jnp.zeros(()), size.shape[1]
         if self.skews is not None:
             shift += self.skews.shift(scale, count)
         if self.morphs is not None:
@@ -165,6 +152,25 @@ class Noise:
         weighted = self.columns / self.variance[:, None]  # Woodbury's identity
         inner = jnp.eye(weighted.shape[1]) + self.columns.T @ weighted
         return plain - weighted @ jnp.linalg.solve(inner, self.columns.T @ plain)
+
+
+def _split(
+    sources: Sequence[Source], which: np.ndarray, places: dict[str, int]
+) -> tuple[np.ndarray, list[tuple], list[tuple]]:
+    """Return the errors' normal parts, and the entries of `Skews` and `Morphs` for the rest."""
+    sizes, skews, morphs = np.array([source.size for source in sources]), [], []
+    for source, size, factors in zip(sources, sizes, which, strict=True):
+        rows = np.flatnonzero(source.is_asymmetric)
+        if source.is_likelihood and source.is_independent:
+            for row in rows:
+                sides = (source.up[row], source.down[row], 0.0)
+                size[row], *rest = skew_normal(max(sides), -min(sides))
+                skews.append((row, factors[row], *rest))
+        elif rows.size:
+            rows = rows if source.is_independent else np.flatnonzero(size)
+            morphs.append((source, rows, factors[rows], places.get(source.name, 0)))
+            size[rows] = 0
+    return sizes, skews, morphs
 
 
 def scale_factors(

@@ -93,7 +93,8 @@ def signal_posterior(
     ends = np.clip([1e-12 * knee, knee, prior.high], prior.low, None)
     counts = np.ceil(np.diff(np.log(ends)) * [8, 48 + len(events.offset)]).astype(int)
     signal = np.append(
-        np.geomspace(*ends[:2], counts[0], endpoint=False), np.geomspace(*ends[1:], counts[1] + 1)
+        np.geomspace(ends[0], ends[1], counts[0], endpoint=False),
+        np.geomspace(ends[1], ends[2], counts[1] + 1),
     )
     rates = totals.signal + pulls * totals.signal_sigma.sum()
     expected, degree = signal * unit, whole.shape[1] - 1
