@@ -198,3 +198,9 @@ def test_a_mangled_file_is_read_or_refused_but_never_crashes(tmp_path, name, tex
     (tmp_path / name).write_text(text, encoding="utf-8")
     with contextlib.suppress(pb.InputError) if edits else contextlib.nullcontext():
         assert reader(tmp_path / name) is not None
+
+
+def test_a_point_among_decimal_commas_could_mark_thousands(tmp_path):
+    (tmp_path / "h.csv").write_text("low;high;counts\n0,5;1,5;1.200\n")
+    with pytest.raises(pb.InputError, match="decimals or thousands"):
+        histogram_of(str(tmp_path / "h.csv"), "it")

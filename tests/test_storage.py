@@ -94,3 +94,23 @@ def test_format_1_opens_and_gives_the_results_it_was_stored_with():
             "tension": pb.tensions(stored)["gaussian"].max(),
         }
     assert found == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_study_of_format_1_opens_and_its_chunks_still_merge(tmp_path):
+    # Four fits of a Poisson mean with the prior Exponential(1), for the counts 0 to 3
+    stored = pb.load_toys(STORED / "toys_1")
+    assert stored.converged.all()
+    assert stored.mean("rate") == pytest.approx([0.5, 1, 1.5, 2], abs=0.15)
+    assert (stored.upper_limit("rate") > stored.median("rate")).all()
+    assert stored.log_bayes_factor.shape == (4,)
+    merged = pb.merge(STORED / "toys_1", tmp_path)
+    xr.testing.assert_identical(merged.dataset, stored.dataset)
+    with pytest.raises(pb.InputError, match="load_toys"):
+        pb.load(tmp_path)
+
+
+def test_a_stored_analysis_of_format_1_keeps_its_results_and_figures():
+    stored = pb.load(STORED / "double_beta_1.nc")
+    with pytest.warns(pb.ConvergenceWarning):  # it is kept far too short, to be small
+        assert stored.results["signal_limit_90"] == pytest.approx(np.log(10) / 0.2749, rel=1e-3)
+    assert plots.spectrum(stored).png()

@@ -111,7 +111,7 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
 
 def _highlights(tables: dict[str, Table], title: str) -> dict[str, str]:
     def short(value: Estimate) -> str:
-        return str(value) if value.error else f"{value:.3g}"
+        return f"{float(str(value)):g}" if value.error else f"{value:.3g}"
 
     shown = {}
     key, label = (

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, read_pages, split
+from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, numbers, read_pages, split
 
 _MOST_TITLE_LINES = 2000
 
@@ -101,7 +101,19 @@ def read_sheet(
                 "Check for a missing heading or cell, or for decimal commas between commas."
             )
         row += [""] * (len(header) - len(row))
-    return Sheet(path, header, rows)
+    sheet = Sheet(path, header, rows)
+    if separator != ",":
+        _check_marks(sheet)
+    return sheet
+
+
+def _check_marks(sheet: Sheet) -> None:
+    """Refuse 1.200 among decimal commas, even in a column that is read on its own."""
+    cells = [cell for index in range(len(sheet.header)) for cell in sheet.column(index)]
+    commas = (cell for cell in cells if "," in cell.text and is_number(cell.text))
+    points = (cell for cell in cells if re.fullmatch(r"[-+−]?[1-9]\d{0,2}\.\d{3}", cell.text))
+    if (comma := next(commas, None)) and (point := next(points, None)):
+        numbers(sheet.path, [comma, point])
 
 
 def _cells(line: str, separator: str, count: int) -> list[str]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax.scipy.special import ndtr, ndtri
 from numpyro.distributions.transforms import AffineTransform
 from scipy.linalg import block_diag
 from scipy.optimize import brentq
@@ -33,7 +34,9 @@ class Skews(NamedTuple):
 
     def shift(self, scale: jax.Array, count: int) -> jax.Array:
         """Sample the one-sided parts, and return what they add to each measurement."""
-        size = numpyro.sample("skew", dist.HalfNormal(1.0).expand(self.row.shape).to_event(1))
+        # A half-normal of the same rank as a normal one, which is far easier to sample
+        normal = numpyro.sample("skew", dist.Normal().expand(self.row.shape).to_event(1))
+        size = -ndtri(ndtr(-normal) / 2)
         shifts = scale[self.which] * (self.reach * size - self.offset)
         return jax.ops.segment_sum(shifts, self.row, count)
 

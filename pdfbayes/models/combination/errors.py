@@ -60,7 +60,7 @@ class Errors:
         sizes, skews, morphs = _split(sources, which, places)
         with_matrix = np.array([np.ndim(source.typical_correlation) > 0 for source in sources])
         independent = np.array([source.is_independent for source in sources])
-        paired = [sources[i] for i in np.flatnonzero(~with_matrix & ~independent)]
+        paired = [sources[int(i)] for i in np.flatnonzero(~with_matrix & ~independent)]
         order, count = np.argsort(2 * with_matrix + independent, kind="stable"), sizes.shape[1]
         lowest = [getattr(source.correlation, "low", source.correlation) for source in paired]
         low_rank = count > _FEW and not with_matrix.any() and bool(np.all(np.array(lowest) >= 0))
@@ -69,7 +69,7 @@ class Errors:
             which=which[order],
             rho=np.array([source.typical_correlation for source in paired]),
             rho_which=np.array([places.get(source.name, 0) for source in paired], int),
-            matrices=np.array([sources[i].correlation for i in np.flatnonzero(with_matrix)]),
+            matrices=np.array([sources[int(i)].correlation for i in np.flatnonzero(with_matrix)]),
             root=None,
             scales=Scales(Doubt(*np.transpose(doubts))) if doubts else None,
             correlations=UncertainCorrelation(*np.transpose([*uncertain.values()]))
