@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import platformdirs
@@ -41,6 +42,8 @@ def use_compilation_cache() -> None:
     except OSError:
         return
     if os.access(folder, os.W_OK):
+        # JAX compiles again what it cannot read or keep, so the user has nothing to do.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", 2**30)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)

@@ -17,7 +17,10 @@ def test_names_stay_text_in_reports_figures_tables_and_netcdf(tmp_path):
     systematics = dict.fromkeys(NAMES[1:], 0.1)
     processes = {name: {"template": [5, 9], "systematics": systematics} for name in NAMES}
     processes["a/b"] = {"template": [9, 1], "normalisation": "<script>$^$"}
-    card = {"model": "template", "channels": {"$_$/": {"observed": [25, 27], "processes": processes}}}
+    card = {
+        "model": "template",
+        "channels": {"$_$/": {"observed": [25, 27], "processes": processes}},
+    }
     (tmp_path / "card.yaml").write_text(json.dumps(card | {"sampling": {"ess": 400}}))
     assert execute(["run", str(tmp_path / "card.yaml"), "--out", str(tmp_path)]) == 0
     assert "<script>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -43,7 +46,9 @@ print(fit.converged, float(fit.mean("x")), read_nnpdf("ATLAS_Z0_13TEV_TOT").meas
 def test_a_cache_that_is_shared_damaged_or_out_of_reach(tmp_path):
     def start(cache):
         environment = os.environ | {"PDFBAYES_CACHE": str(cache)}
-        return subprocess.Popen([sys.executable, "-c", FIT], env=environment, stdout=subprocess.PIPE)
+        return subprocess.Popen(
+            [sys.executable, "-c", FIT], env=environment, stdout=subprocess.PIPE
+        )
 
     printed = [run.communicate()[0] for run in (start(tmp_path), start(tmp_path))]
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
