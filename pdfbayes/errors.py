@@ -1,6 +1,7 @@
 """The exceptions and warnings that pdfbayes raises on purpose."""
 
 import difflib
+import warnings
 from collections.abc import Iterable
 
 
@@ -18,6 +19,11 @@ class NoParametersError(ModelError):
 
 class ConvergenceWarning(UserWarning):
     """A number comes from a fit that has not converged."""
+
+
+def quietly() -> warnings.catch_warnings:
+    """Hold back warnings about convergence, in a block whose results go out with the verdict."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

@@ -27,7 +27,7 @@ def uniforms(rng, shape, memory=0.0, hold=0.0):
 
 def fit_of(values, mode=None, problems=()):
     """Return a fit of draws with shape (chain, draw, ...), with only the given `problems`."""
-    labels = Labels({}, {})
+    labels = Labels()
     found = {name: diagnose(draws) for name, draws in values.items()}
     shape = next(iter(values.values())).shape[:2]
     verdict = replace(judge(found, np.zeros(shape), 400, labels, []), problems=problems)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.integrate import quad, quad_vec
 
 import pdfbayes as pb
-from pdfbayes.cli.models import pdf_lhc
+from pdfbayes.cli.models.pdf import lhc
 from pdfbayes.physics.collider import (
     PROCESSES,
     correction_forms,
@@ -136,8 +136,8 @@ def test_luminosities_are_the_integrals_that_the_manual_gives(mass):
 
 
 def test_the_report_labels_each_order(hera):
-    results = json.loads(json.dumps(pdf_lhc.results(hera), default=np.ndarray.tolist))
-    section, draws = pdf_lhc.section(hera), pb.cross_sections(hera).draws
+    results = json.loads(json.dumps(lhc.results(hera), default=np.ndarray.tolist))
+    section, draws = lhc.section(hera), pb.cross_sections(hera).draws
     assert results["cross_sections"]["Z"]["sd"] == pytest.approx(
         draws.sel(observable="Z").std(ddof=1)
     )

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import pdfbayes as pb
-from pdfbayes.io.typeset import plain
+from pdfbayes.io.documents import plain
 
 
 def agrees(fit, name, known):

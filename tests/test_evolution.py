@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.integrate import simpson
 
 import pdfbayes as pb
-from pdfbayes.io.evolution_tables import Kernels, read_kernels, write_kernels
+from pdfbayes.io.pdf.evolution_tables import Kernels, read_kernels, write_kernels
 from pdfbayes.physics.evolution import ALPHA_S_NODES, Q_MIN, REGIONS
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import PARTONS, Evolution, evolution_table, running_coupling

@@ -11,7 +11,7 @@ from evolved import IDS, changed
 
 import pdfbayes as pb
 from pdfbayes.cli.main import execute
-from pdfbayes.io import lhapdf_sets
+from pdfbayes.io.pdf import lhapdf_sets
 from pdfbayes.physics.collider import PROCESSES
 from pdfbayes.physics.evolution import X_NODES
 from pdfbayes.theory.collider import total

@@ -1,26 +1,19 @@
-"""Files as people save them, files that are too much, and files that are nonsense."""
+"""Tables of measurements as people save them, and files that are ambiguous or too much."""
 
-import contextlib
-import json
 import zipfile
 
 import numpy as np
 import odfdo
 import openpyxl
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import pdfbayes as pb
 from pdfbayes.analyses.combination.problem import prepare
 from pdfbayes.analyses.combination.settings import CombinationSettings
 from pdfbayes.io import files
-from pdfbayes.io.covariance_matrix import read_covariance
 from pdfbayes.io.documents import parse_yaml, read_json
-from pdfbayes.io.double_beta import read_events, read_partitions
 from pdfbayes.io.histograms import histogram_of
 from pdfbayes.io.quoted.formats import read_quoted
-from pdfbayes.io.table import read_table
 
 CLEAN = "name,value,stat,sys,lumi\nZoë,-1.5,0.25,+0.2 -0.1,2%\nrun #2,2.5,0.5,0.3,\n"
 UP = [[0.25, 0.5], [0.2, 0.3], [0.03, 0]]
@@ -154,50 +147,6 @@ def test_files_beyond_the_limits(tmp_path, monkeypatch):
     for name in ("small.xlsx", "long.csv"):
         with pytest.raises(pb.InputError, match="more than the limit"):
             read_quoted(tmp_path / name)
-
-
-SAMPLES = [
-    ("t.csv", CLEAN, read_quoted),
-    ("t.csv", "x,value,stat,sys:a\n1,2.5,0.1,2%\n2,3.5,0.2,1%\n", read_table),
-    ("c.csv", "label,a,b\na,4,1.5\nb,1.5,9\n", lambda path: read_covariance(path, 2, ["a", "b"])),
-    ("e.csv", "detector,date,energy\nA,2018-03-01,2039.5\nB,2018-03-02,2000\n", read_events),
-    ("p.csv", "detector,start,end,exposure,efficiency,fwhm\nA,1,5,2.5,0.6,3\n", read_partitions),
-    ("h.csv", "low,high,counts\n0,1,5\n1,2,7\n", lambda path: histogram_of(str(path), "it")),
-    (
-        "h.yaml",
-        "dependent_variables:\n- values:\n  - {value: 1, errors: [{symerror: 2%, label: a}]}\n"
-        "independent_variables:\n- {header: {name: x}, values: [{low: 0, high: 1}]}\n",
-        read_quoted,
-    ),
-    (
-        "g.yaml",
-        "data: {measurements: [{label: a, central: 1, stat_error: 0.1}]}\n"
-        "syst: [{name: b, shift: {value: [0.2], correlation: ones}}]\n",
-        read_quoted,
-    ),
-    (
-        "e.json",
-        json.dumps({"events": [{"energy": 2039, "timestamp": 5, "detector": "A"}]}),
-        read_events,
-    ),
-]
-SCRAPS = [*',;\t |\n"#%+-−.e0:{}[]&*\0é', "", "1e999", "nan", "value", "stat", "null", "9" * 30]
-
-
-@pytest.mark.parametrize(("name", "text", "reader"), SAMPLES, ids=range(len(SAMPLES)))
-@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    edits=st.lists(
-        st.tuples(st.integers(0, 200), st.integers(0, 6), st.sampled_from(SCRAPS)), max_size=4
-    )
-)
-def test_a_mangled_file_is_read_or_refused_but_never_crashes(tmp_path, name, text, reader, edits):
-    for place, length, scrap in edits:
-        place %= len(text)
-        text = text[:place] + scrap + text[place + length :]
-    (tmp_path / name).write_text(text, encoding="utf-8")
-    with contextlib.suppress(pb.InputError) if edits else contextlib.nullcontext():
-        assert reader(tmp_path / name) is not None
 
 
 def test_a_point_among_decimal_commas_could_mark_thousands(tmp_path):

@@ -94,7 +94,7 @@ def test_reweighting_refuses_what_it_cannot_do(hera, toy):
 
 def test_xfitter_files_give_the_same_fit_as_the_built_in_data(reference, herapdf):
     files = sorted(reference("xfitter/hera").glob("*.dat"))
-    card = json.loads(herapdf.tree.attrs["settings"]) | {"data": files}
+    card = herapdf.settings | {"data": files}
     best = prepare(PdfSettings.parse(card)).best
     assert len(best.prediction) == 1145
     assert best.chi2 == pytest.approx(herapdf.tree["cross_sections"].attrs["chi2_min"], abs=0.5)

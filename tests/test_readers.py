@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.error_budget import Column, assemble, split_covariance
-from pdfbayes.io.nnpdf import read_nnpdf
-from pdfbayes.io.table import read_table
-from pdfbayes.io.xfitter import read_xfitter
+from pdfbayes.io.pdf.error_budget import Column, assemble, split_covariance
+from pdfbayes.io.pdf.nnpdf import read_nnpdf
+from pdfbayes.io.pdf.table import read_table
+from pdfbayes.io.pdf.xfitter import read_xfitter
 from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.operations import OPERAND_COUNTS, OPERATIONS
 
@@ -259,7 +259,7 @@ def test_the_cache_gives_the_same_set_and_is_rebuilt_when_damaged(tmp_path, monk
         assert cached.read_bytes() != damaged
     monkeypatch.setattr(yaml, "load", None)
     assert_same_data(read_nnpdf(*arguments), parsed)
-    script = f"from pdfbayes.io.nnpdf import *; import sys; read_nnpdf{arguments}; "
+    script = f"from pdfbayes.io.pdf.nnpdf import *; import sys; read_nnpdf{arguments}; "
     script += "assert 'nnpdf_data' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
 

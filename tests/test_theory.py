@@ -15,7 +15,7 @@ from scipy.special import beta
 
 from pdfbayes import InputError
 from pdfbayes.cli.tables import shipped_points
-from pdfbayes.io import theory_tables
+from pdfbayes.io.pdf import theory_tables
 from pdfbayes.models.pdf.covariance import Errors
 from pdfbayes.models.pdf.data.catalogue import read_entry
 from pdfbayes.models.pdf.settings import DataEntry

@@ -8,17 +8,17 @@ import numpyro.distributions as dist
 from pydantic import Field
 
 from pdfbayes.analyses import frame
-from pdfbayes.analyses.combination.least_squares import sides
 from pdfbayes.analyses.toys import Order
 from pdfbayes.batches.parts import Part
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, quietly, unknown
 from pdfbayes.inference.evidence.choice import evidence
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.source import latent_draws, over_draws
 from pdfbayes.inference.tree import Labels
+from pdfbayes.io.cells import numbered
 from pdfbayes.io.polynomials import Polynomials, read_polynomials
-from pdfbayes.io.quoted.records import Quoted, numbered
+from pdfbayes.io.quoted.records import Quoted
 from pdfbayes.io.quoted.table import read_measurements
 from pdfbayes.models.b_decays import MEASUREMENTS, POLYNOMIALS, Predictions, b_decays_model
 from pdfbayes.priors.written import described, distribution
@@ -27,6 +27,7 @@ from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.estimators import fraction
 from pdfbayes.stats.intervals import shape_of
 from pdfbayes.stats.rounding import plus_minus, rounded
+from pdfbayes.stats.two_sided import sides
 
 _LEAST_WEIGHT = 0.002  # of a solution that is listed
 
@@ -64,7 +65,7 @@ class Problem:
     def labels(self) -> Labels:
         """Names along the site "nuisance"."""
         names = self.polynomials.nuisances
-        return Labels({"nuisance": ["input"]}, {"input": names}) if names else Labels({}, {})
+        return Labels({"nuisance": ["input"]}, {"input": names}) if names else Labels()
 
 
 def fit_b_decays(*, progress: bool | None = None, **choices: Any) -> Fit:
@@ -139,7 +140,7 @@ def toys(settings: BDecaySettings, order: Order) -> list[Part]:
 def run(settings: BDecaySettings, options: Options, progress: bool | None = None) -> Fit:
     """Read, sample and summarise the fit."""
     problem = prepare(settings)
-    with frame.quietly():
+    with quietly():
         fit = frame.sample(b_decays_model, problem.arguments, options, problem.labels, progress)
         more: dict[str, Any] = {"seed": options.seed, "error": 0.03, "progress": progress}
         found = [evidence(b_decays_model, problem.arguments | {"priors": problem.standard}, **more)]
@@ -149,7 +150,7 @@ def run(settings: BDecaySettings, options: Options, progress: bool | None = None
         log_factor = Estimate(log_z - found[0].log_z, np.hypot(log_z.error, found[0].error))
         quoted, given = problem.quoted, problem.arguments
         experiments = [name.rsplit(" (", 1)[0] for name in quoted.names]
-        results = {
+        results: dict[str, Any] = {
             "n_measurements": len(quoted.value),
             "measurements": numbered(
                 [f"{q}, {e}" for q, e in zip(quoted.quantity, experiments, strict=True)]
@@ -162,18 +163,13 @@ def run(settings: BDecaySettings, options: Options, progress: bool | None = None
                 for name in problem.free
             },
             "solutions": _solutions(fit, problem),
-            "log_bayes_factor": log_factor,
-            "log_bayes_factor_error": log_factor.error,
-            "bayes_factor": np.exp(min(log_factor, 700)),
+            **frame.bayes_factor(log_factor),
             **frame.p_value(fit, options.seed),
             "notes": [*quoted.notes],
         }
         for name in problem.free:
-            support = given["priors"][name].support
-            low, high = (getattr(support, side, np.inf) for side in ("lower_bound", "upper_bound"))
-            results["notes"] += (
-                frame.pressing(name, fit.draws(name), high, low) if np.isfinite(high) else []
-            )
+            low, high = frame.bounds_of(given["priors"][name])
+            results["notes"] += frame.pressing(name, fit.draws(name), high, low)
     problems = [f"The Bayes factor: {text}" for each in found for text in each.problems]
     return frame.attach(fit, "b_decays", settings, results, _highlights(results), None, problems)
 

@@ -1,26 +1,25 @@
 """What all analyses share: their arguments, and how their results are attached to a fit."""
 
 import json
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from pdfbayes.errors import ConvergenceWarning, InputError, unknown
+from pdfbayes.errors import InputError, unknown
 from pdfbayes.inference import fitting
 from pdfbayes.inference.checks.predictive import goodness_of_fit
 from pdfbayes.inference.extension import extend
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import Labels
-from pdfbayes.io.typeset import plain
+from pdfbayes.io.documents import plain
 from pdfbayes.priors.written import described
 from pdfbayes.settings import Settings
-from pdfbayes.stats.rounding import plus_minus, rounded
+from pdfbayes.stats.estimate import Estimate
+from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -56,14 +55,6 @@ def sample(
     return fitting.fit(model, data, **options.model_dump() | more)
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Hold back warnings about convergence while results are gathered; the verdict has them."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        yield
-
-
 def estimate(fit: Fit, name: str) -> dict[str, Any]:
     """Return one number's mean and sd, mode and smallest interval, and median and central one."""
     mean = fit.mean(name)
@@ -81,10 +72,7 @@ def in_words(found: Mapping[str, Any], unit: str = "") -> str:
     ends = np.ravel(found["smallest_68"])
     if len(ends) == 2 and np.allclose(ends - found["mean"], [-sd, sd], rtol=0.15, atol=0):
         return text
-    pieces = (
-        f"{rounded(low, sd, 2)} to {rounded(high, sd, 2)}" for low, high in found["smallest_68"]
-    )
-    return f"{text} (68% within {' and '.join(pieces)})"
+    return f"{text} (68% within {pieces_in_words(found['smallest_68'], sd)})"
 
 
 def p_value(fit: Fit, seed: int, **options: Any) -> dict[str, float]:
@@ -97,6 +85,18 @@ def p_in_words(results: Mapping[str, Any]) -> str:
     """Write a `p_value`."""
     p, error = results["p_value"], results["p_value_mc_error"]
     return f"p = {rounded(p, max(error, p / 20), 1)}" if p > 0 else f"p < {3 * error:.1g}"
+
+
+def bayes_factor(log_factor: Estimate) -> dict[str, float]:
+    """Return a Bayes factor, with its logarithm and the error of that."""
+    logarithm = {"log_bayes_factor": log_factor, "log_bayes_factor_error": log_factor.error}
+    return logarithm | {"bayes_factor": np.exp(min(log_factor, 700))}
+
+
+def bounds_of(prior: Distribution) -> tuple[Any, Any]:
+    """Return the ends of a prior's support, which may be infinite."""
+    support = prior.support
+    return getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
 
 
 def pressing(name: str, draws: np.ndarray, bound: float, low: float = 0.0) -> list[str]:
@@ -119,7 +119,7 @@ def attach(
     problems: list[str] | None = None,
 ) -> Fit:
     """Return the fit with an analysis's results, which are stored with it."""
-    fit = extend(fit, {}, Labels({}, {}), problems) if problems else fit
+    fit = extend(fit, {}, Labels(), problems) if problems else fit
     for name, group in (groups or {}).items():
         fit.tree[name] = group
     fit.tree.attrs |= {

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ import numpy as np
 
 from pdfbayes.batches.summaries import Summaries
 from pdfbayes.errors import InputError
+from pdfbayes.inference.storage import check_version
+from pdfbayes.io.archives import read_arrays
 from pdfbayes.io.atomic import replacing
 from pdfbayes.io.documents import read_json
 
@@ -46,17 +47,6 @@ class Shard:
         return f"{self.number}/{self.count}"
 
 
-def check_version(path: Path, version: Any) -> None:
-    """Refuse a stored study from a later release."""
-    if not isinstance(version, int | np.integer):
-        raise InputError(f"{path} is no study by pdfbayes: it has no format_version.")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this pdfbayes reads up to "
-            f"{FORMAT_VERSION}. Upgrade pdfbayes to open it."
-        )
-
-
 @dataclass(frozen=True)
 class Folder:
     """Where a study is kept; several shards may write to one folder at once."""
@@ -68,7 +58,7 @@ class Folder:
         if not (self.path / DEFINITION).is_file():
             raise InputError(f"{self.path} holds no study: it has no {DEFINITION}.")
         found = read_json(self.path / DEFINITION)
-        check_version(self.path, found.get("format_version") if isinstance(found, dict) else None)
+        check_version(self.path, found if isinstance(found, dict) else {}, FORMAT_VERSION)
         return found
 
     def claim(self, definition: dict[str, Any], shard: Shard | None) -> None:
@@ -111,12 +101,9 @@ class Folder:
         """Yield the intact chunks, with each fit once. A damaged one counts as not yet made."""
         seen: set[int] = set()
         for path in sorted((self.path / CHUNKS).glob("[0-9]*.npz")):
-            try:
-                with path.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-                    arrays = dict(stored)
-                texts = json.loads(arrays.pop("texts").item())
-            except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            if not (arrays := read_arrays(path, "texts", "index")):
                 continue
+            texts = json.loads(arrays.pop("texts").item())
             # Two runs of one study in one folder make the same fits, in chunks that may overlap.
             new = np.array([index not in seen for index in arrays["index"].tolist()])
             seen.update(arrays["index"].tolist())

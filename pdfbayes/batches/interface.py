@@ -186,7 +186,7 @@ def simulated(
             "The model needs its observed values while it is compiled. Use jax.numpy on them in "
             "place of NumPy and 'if'."
         )
-    return [Sampled(*found, source, indices, request, labels or Labels({}, {}), init)]
+    return [Sampled(*found, source, indices, request, labels or Labels(), init)]
 
 
 def _request(seed: int, null: Any, keep: Any, draws: bool, ess: float, sampler: str) -> Request:

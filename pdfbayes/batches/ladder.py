@@ -190,9 +190,7 @@ class Ladder:
                 found = modes.survey(target, self.options.starts, self.init, rng)
             except InputError as error:
                 return Outcome(rows, None, {}, str(error))
-            posterior = draw_posterior(
-                target, found, kernel, self.options, Labels({}, {}), rng, bar
-            )
+            posterior = draw_posterior(target, found, kernel, self.options, Labels(), rng, bar)
             verdict, columns = posterior.sample.verdict, {}
             problems = list(verdict.problems)
             if self.evidence:

@@ -123,7 +123,7 @@ class Sampled(Rebuilt):
     source: Source
     indices: np.ndarray
     request: Request
-    labels: Labels = field(default_factory=lambda: Labels({}, {}))
+    labels: Labels = field(default_factory=Labels)
     init: Mapping[str, Any] | None = None
 
     def chunk_size(self, device: Any) -> int:

@@ -13,12 +13,12 @@ import xarray as xr
 from scipy.special import ndtri
 
 from pdfbayes.batches import studies
-from pdfbayes.batches.folder import check_version
+from pdfbayes.batches.folder import FORMAT_VERSION
 from pdfbayes.batches.summaries import BY_QUANTITY, LEVELS, SAMPLERS, Summaries, gathered
 from pdfbayes.errors import ConvergenceWarning, InputError, unknown
 from pdfbayes.inference.elements import Names
 from pdfbayes.inference.result import check_level
-from pdfbayes.inference.storage import open_tree, write_tree
+from pdfbayes.inference.storage import check_version, open_tree, write_tree
 from pdfbayes.io.typeset import Table
 
 FILE = "toys.nc"
@@ -210,5 +210,5 @@ def load_toys(path: str | os.PathLike[str]) -> Toys:
     dataset = open_tree(path).to_dataset()
     if "study" not in dataset.attrs:
         raise InputError(f"{path} holds no batch of fits. A single fit opens with pb.load.")
-    check_version(path, dataset.attrs.get("format_version"))
+    check_version(path, dataset.attrs, FORMAT_VERSION)
     return Toys(dataset)

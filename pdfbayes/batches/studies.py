@@ -1,13 +1,12 @@
 """What many fits say together: expected limits, discovery, coverage and calibration."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit, ndtr
 
-from pdfbayes.errors import ConvergenceWarning, InputError, unknown
+from pdfbayes.errors import InputError, quietly, unknown
 from pdfbayes.inference.elements import Names
 from pdfbayes.io.typeset import Table, frame_of
 from pdfbayes.stats.estimate import Estimate
@@ -87,8 +86,7 @@ def _rows(toys: "Toys", names: list[str]) -> Iterator[tuple[str, str, np.ndarray
 def coverage(toys: "Toys", names: Names) -> Table:
     """Return each number's bias and pulls, and the coverage of its intervals and limit."""
     rows, chosen_names = {}, with_truth(toys, names)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # once is enough
+    with quietly():  # once is enough
         for label, name, chosen in _rows(toys, chosen_names):
             truth = toys.truth(name)
             bias = (toys.mean(name) - truth)[chosen]

@@ -7,7 +7,7 @@ from pdfbayes.analyses.pdf import closure
 from pdfbayes.analyses.pdf.world import Study
 from pdfbayes.cli.run import NOT_CONVERGED, opened
 from pdfbayes.errors import InputError
-from pdfbayes.io.typeset import plain
+from pdfbayes.io.documents import plain
 from pdfbayes.models.pdf import PdfSettings
 
 

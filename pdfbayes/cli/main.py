@@ -41,6 +41,9 @@ def execute(arguments: Sequence[str]) -> int:
         if arguments and not arguments[0].startswith("-") and arguments[0] not in commands:
             raise InputError(unknown("command", arguments[0], commands))
         options = vars(parser.parse_args(arguments or ["--help"]))
+        for key in options.keys() & {"seed", "error_on_error"}:  # each stands for a --set
+            if (value := options.pop(key)) is not None:
+                options["overrides"] = [*options["overrides"], f"{key}={value}"]
         return options.pop("command")(**options)
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -145,45 +148,41 @@ def _changes(add: Any, example: str) -> None:
     add("--seed", type=int, metavar="N", help="replaces the card's seed")
 
 
-def _run(card: str, overrides: list[str], seed: int | None, **options: Any) -> int:
+def _run(card: str, **options: Any) -> int:
     """Fit a card, and write posterior.nc, summary.json and report.html."""
     cards.locate(card)  # a mistyped name need not wait for JAX
     from pdfbayes.cli.run import run
 
-    return run(card, overrides=overrides + [f"seed={seed}"] * (seed is not None), **options)
+    return run(card, **options)
 
 
-def _combine(
-    error_on_error: str | None, overrides: list[str], seed: int | None, **options: Any
-) -> int:
+def _combine(**options: Any) -> int:
     """Combine the measurements in a table with the columns name, value, stat and systematics."""
     from pdfbayes.cli.run import combine
 
-    given = {"seed": seed, "error_on_error": error_on_error}
-    more = [f"{key}={value}" for key, value in given.items() if value is not None]
-    return combine(overrides=overrides + more, **options)
+    return combine(**options)
 
 
-def _toys(card: str, overrides: list[str], seed: int | None, **options: Any) -> int:
+def _toys(card: str, **options: Any) -> int:
     """Simulate and fit many data sets, for expected limits, discovery, coverage or calibration."""
     cards.locate(card)
-    from pdfbayes.cli.toys import run
+    from pdfbayes.cli.toys.commands import run
 
-    return run(card, overrides + [f"seed={seed}"] * (seed is not None), **options)
+    return run(card, **options)
 
 
 def _merge(**options: Any) -> int:
     """Join the shards of a study of toys."""
-    from pdfbayes.cli.toys import merge
+    from pdfbayes.cli.toys.commands import merge
 
     return merge(**options)
 
 
-def _closure(card: str, overrides: list[str], seed: int | None, **options: Any) -> int:
+def _closure(card: str, **options: Any) -> int:
     """Fit data simulated from known partons, and print how often the intervals hold the truth."""
     from pdfbayes.cli.closure import run
 
-    return run(card, overrides + [f"seed={seed}"] * (seed is not None), **options)
+    return run(card, **options)
 
 
 def _examples() -> int:

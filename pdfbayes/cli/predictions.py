@@ -3,13 +3,12 @@
 import json
 import re
 import sys
-import warnings
 from pathlib import Path
 
 from pdfbayes.analyses.pdf import predictions
 from pdfbayes.analyses.pdf.export import export_lhapdf
 from pdfbayes.cli.run import NOT_CONVERGED
-from pdfbayes.errors import ConvergenceWarning, InputError
+from pdfbayes.errors import InputError, quietly
 from pdfbayes.inference.result import Fit, load
 
 _LARGEST_MATRIX = 12  # rows of correlations that a terminal can show
@@ -18,7 +17,7 @@ _LARGEST_MATRIX = 12  # rows of correlations that a terminal can show
 def predict(folder: Path, grids: list[Path], bins: str | None, evolve: bool, as_json: bool) -> int:
     """Print the posterior of each bin, and return the exit status."""
     chosen, fit = None if bins is None else _parse_bins(bins), load(folder)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with quietly():
         found = predictions.predict(fit, *grids, bins=chosen, evolve=evolve)
     correlations = found.correlations()
     if as_json:
@@ -42,7 +41,7 @@ def predict(folder: Path, grids: list[Path], bins: str | None, evolve: bool, as_
 def export(folder: Path, lhapdf: Path, hessian: bool, members: int | None, overwrite: bool) -> int:
     """Write an LHAPDF6 set, and return the exit status."""
     fit = load(folder)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with quietly():
         written = export_lhapdf(fit, lhapdf, hessian=hessian, members=members, overwrite=overwrite)
     print(f"Wrote {written.folder}. {written.description}")
     print(f"LHAPDF finds it if LHAPDF_DATA_PATH includes {written.folder.parent}")

@@ -16,7 +16,7 @@ import yaml
 from pdfbayes import plots
 from pdfbayes.inference.result import Fit
 from pdfbayes.plots.canvas import Plot
-from pdfbayes.stats.rounding import plus_minus, rounded
+from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
 
 _TEMPLATE = Path(__file__).with_name("report.html.jinja")
 
@@ -30,14 +30,12 @@ class Section:
     items: list[Plot | pd.DataFrame]
 
 
-def render(
-    fit: Fit, title: str, highlights: dict[str, str], notes: list[str], sections: list[Section]
-) -> str:
+def render(fit: Fit, title: str, notes: list[str], sections: list[Section]) -> str:
     """Return the page for a fit that was run from a card."""
     stored = {name: json.loads(fit.tree.attrs[name]) for name in ("card", "versions")}
     verdict = fit.verdict.headline, fit.verdict.problems
     return page(
-        title, *verdict, highlights, notes, [*sections, _sampling(fit)], **stored, command="run"
+        title, *verdict, fit.highlights, notes, [*sections, _sampling(fit)], **stored, command="run"
     )
 
 
@@ -90,17 +88,12 @@ def estimates(found: Mapping[str, Mapping[str, Any]], priors: Mapping[str, str])
     """Return an analysis's estimates, each beside its own interval and its prior."""
 
     def row(name: str, each: Mapping[str, Any]) -> dict[str, str]:
-        def pieces(ends: Any) -> str:
-            return " and ".join(
-                " to ".join(rounded(e, each["sd"], 2) for e in pair) for pair in ends
-            )
-
         return {
             "mean ± sd": plus_minus(each["mean"], each["sd"]),
             "mode": rounded(each["mode"], each["sd"], 2),
-            "smallest 68%": pieces(each["smallest_68"]),
+            "smallest 68%": pieces_in_words(each["smallest_68"], each["sd"]),
             "median": rounded(each["median"], each["sd"], 2),
-            "central 68%": pieces([each["central_68"]]),
+            "central 68%": pieces_in_words([each["central_68"]], each["sd"]),
             "prior": priors.get(name) or priors[name.partition("[")[0]],
         }
 

@@ -2,7 +2,6 @@
 
 import json
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -14,11 +13,12 @@ from pydantic import Field, create_model
 from pdfbayes.cli import cards, folders
 from pdfbayes.cli.models import MODELS, CardModel, find_model
 from pdfbayes.cli.report import render
-from pdfbayes.cli.toy_card import ToySettings
-from pdfbayes.errors import ConvergenceWarning, InputError
+from pdfbayes.cli.toys.card import ToySettings
+from pdfbayes.errors import InputError, quietly
 from pdfbayes.inference.options import Options, SamplingOptions
 from pdfbayes.inference.result import Fit
-from pdfbayes.io.typeset import listing, plain
+from pdfbayes.io.documents import plain
+from pdfbayes.io.typeset import listing
 from pdfbayes.settings import Settings
 
 NOT_CONVERGED = 3
@@ -99,24 +99,19 @@ def combine(
 def _finish(job: Job, fit: Fit, folder: Path, overwrite: bool, began: float) -> int:
     """Write and print the results."""
     fit.tree.attrs["card"] = json.dumps(plain(job.card))
-    with warnings.catch_warnings():
-        # The verdict heads everything that is written.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        highlights = job.model.highlights(fit)
+    with quietly():
         summary = plain(_summary(job, fit))
         notes = summary["results"].get("notes", [])
         texts = {
             folders.SUMMARY: json.dumps(summary, indent=1, allow_nan=False),
-            folders.REPORT: render(
-                fit, job.model.TITLE, highlights, notes, job.model.sections(fit)
-            ),
+            folders.REPORT: render(fit, job.model.TITLE, notes, job.model.sections(fit)),
         }
     folder = folders.write(folder, fit, texts, overwrite)
 
     print(fit.verdict, end="\n\n")
     if not fit.converged:
         print("Do not quote these numbers:")
-    print(listing(highlights, notes))
+    print(listing(fit.highlights, notes))
     print(f"\nFinished in {time.perf_counter() - began:.0f} s. Open {folder / folders.REPORT}")
     return 0 if fit.converged else NOT_CONVERGED
 
@@ -127,7 +122,7 @@ def _summary(job: Job, fit: Fit) -> dict[str, Any]:
         "model": job.name,
         "converged": fit.converged,
         "diagnostics": asdict(fit.verdict),
-        "results": job.model.results(fit),
+        "results": fit.results,
         "parameters": fit.summary().to_dict("index"),
         "card": job.card,
         "sampling": fit.sampling,

@@ -38,7 +38,7 @@ def extend(
 
 def derive(fit: "Fit", functions: Mapping[str, Function]) -> "Fit":
     """Return the fit with each function's value at every draw and at the mode."""
-    posterior, labels = fit.tree["posterior"], Labels({}, {})
+    posterior, labels = fit.tree["posterior"], Labels()
     if not functions:
         raise InputError('Name a function, as in derive(ratio=lambda p: p["a"] / p["b"]).')
     for name, function in functions.items():

@@ -94,8 +94,7 @@ def fit(
     )
     runtime.use_compilation_cache()
     target = make_target(model, data)
-    z_shape = jax.ShapeDtypeStruct((target.program.layout.size,), float)
-    labels = Labels.checked(jax.eval_shape(Target.values, target, z_shape), dims, coords)
+    labels = Labels.checked(target.shapes, dims, coords)
     result = fit_target(target, options, init, labels, proposal, progress)
     return Fit(result.tree, Source(model, as_arrays(data or {}), init))
 

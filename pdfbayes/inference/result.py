@@ -60,6 +60,11 @@ class Fit:
         return json.loads(self.tree.attrs["sampling"])
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """What a built-in analysis was asked for, with every default filled in."""
+        return json.loads(self.tree.attrs.get("settings", "{}"))
+
+    @property
     def results(self) -> dict[str, Any]:
         """What a built-in analysis has found, as in the `results` of summary.json."""
         if "results" not in self.tree.attrs:

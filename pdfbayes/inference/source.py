@@ -12,6 +12,7 @@ from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import Labels, stored_name
 from pdfbayes.samplers.density import in_batches
+from pdfbayes.stats.resampling import spread_out
 from pdfbayes.target import sites
 from pdfbayes.target.program import Target, as_arrays, make_target
 
@@ -46,11 +47,11 @@ def source_of(fit: Fit) -> Source:
     """Return a fit's model and data, or say how to supply them."""
     if not isinstance(fit, Fit):
         raise InputError(f"A fit is needed, as pb.fit returns one; got a {type(fit).__name__}.")
-    if "log_density_check" not in fit.sampling or ("model" in fit.tree.attrs and not fit.source):
+    is_built_in = fit.tree.attrs.get("model", "numpyro") != "numpyro"
+    if "log_density_check" not in fit.sampling or (is_built_in and not fit.source):
         raise InputError(
-            "This needs the model and data behind a fit. Of the built-in analyses, the "
-            "PDF fit does "
-            "not keep them, and the others only until they are saved."
+            "This needs the model and data behind a fit. Of the built-in analyses, the PDF fit "
+            "does not keep them, and the others only until they are saved."
         )
     if fit.source is None:
         raise InputError(
@@ -68,8 +69,8 @@ def target_of(fit: Fit) -> Target:
     same = sorted(names) == sorted(fit.sampling["latent"])
     if same:
         first = {name: values[0] for name, values in latent_draws(fit).items()}
-        shapes = jax.eval_shape(Target.values, target, np.zeros(target.program.layout.size))
-        same = all(np.shape(first[name]) == shapes[name].shape for name in names)
+        shapes = target.shapes
+        same = all(np.shape(first[name]) == shapes[name] for name in names)
     if same:
         found = jax.jit(lambda values: sites.log_density_at(target.model, values))(first)
         same = np.isclose(found, fit.sampling["log_density_check"], rtol=1e-9, atol=1e-6)
@@ -81,11 +82,14 @@ def target_of(fit: Fit) -> Target:
     return target
 
 
-def latent_draws(fit: Fit) -> dict[str, np.ndarray]:
-    """Return the latent sites' draws, with one chain after the other along the first axis."""
-    posterior = fit.tree["posterior"]
-    arrays = {name: np.asarray(posterior[stored_name(name)]) for name in fit.sampling["latent"]}
-    return {name: array.reshape(-1, *array.shape[2:]) for name, array in arrays.items()}
+def latent_draws(fit: Fit, most: int | None = None) -> dict[str, np.ndarray]:
+    """Return the latent sites' draws along one axis, chain after chain; or `most`, spread out."""
+    posterior, found = fit.tree["posterior"], {}
+    for name in fit.sampling["latent"]:
+        draws = np.asarray(posterior[stored_name(name)])
+        draws = draws.reshape(-1, *draws.shape[2:])
+        found[name] = draws if most is None else draws[spread_out(len(draws), most)]
+    return found
 
 
 def over_draws(function: Callable[[Any], Any], draws: Any) -> Any:

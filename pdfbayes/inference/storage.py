@@ -1,7 +1,10 @@
 """Writing a fit's tree to a netCDF file, and reading it back."""
 
 import os
+from collections.abc import Mapping
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
@@ -39,12 +42,17 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
     tree = open_tree(path)
     if "study" in tree.attrs:
         raise InputError(f"{path} holds a batch of fits, which opens with pb.load_toys.")
-    version = tree.attrs.get("format_version")
-    if version is None:
-        raise InputError(f"{path} was not written by pdfbayes: it has no format_version.")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this pdfbayes reads up to "
-            f"{FORMAT_VERSION}. Upgrade pdfbayes to open it."
-        )
+    check_version(path, tree.attrs, FORMAT_VERSION)
     return tree
+
+
+def check_version(path: Path, attributes: Mapping[Any, Any], newest: int) -> None:
+    """Refuse what another program or a later release has stored."""
+    version = attributes.get("format_version")
+    if not isinstance(version, Integral):
+        raise InputError(f"{path} was not written by pdfbayes: it has no format_version.")
+    if int(version) > newest:
+        raise InputError(
+            f"{path} has format version {version}, and this pdfbayes reads up to {newest}. "
+            "Upgrade pdfbayes to open it."
+        )

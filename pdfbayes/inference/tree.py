@@ -3,7 +3,7 @@
 import importlib.metadata
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,13 +40,13 @@ def site_name(stored: object) -> str:
 class Labels:
     """Names for the axes of array-valued sites, and labels along them."""
 
-    dims: Mapping[str, Sequence[str]]
-    coords: Mapping[str, Any]
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    coords: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def checked(
         cls,
-        sites: Mapping[str, Any],
+        sites: Mapping[str, tuple[int, ...]],
         dims: Mapping[str, Sequence[str]] | None,
         coords: Mapping[str, Any] | None,
     ) -> "Labels":
@@ -57,7 +57,7 @@ class Labels:
         for name in sites.keys() & _RESERVED:
             raise ModelError(f"A site cannot be named '{name}', which is an axis of the results.")
         try:
-            labels.dataset({name: np.zeros(site.shape) for name, site in sites.items()})
+            labels.dataset({name: np.zeros(shape) for name, shape in sites.items()})
         except ValueError as error:
             raise InputError(f"dims and coords do not fit the model's sites: {error}") from None
         return labels
@@ -99,7 +99,7 @@ def build_tree(
     record: Mapping[str, Any],
 ) -> xr.DataTree:
     """Return the tree; attributes hold JSON, as netCDF has no booleans, nulls or mappings."""
-    unlabelled = Labels({}, {})
+    unlabelled = Labels()
     tree = xr.DataTree.from_dict(
         {
             "posterior": labels.dataset(sample.values, SAMPLE_DIMS),

@@ -96,3 +96,13 @@ def demand(path: Path | str, cells: Sequence[Cell], good: np.ndarray, fault: str
     if not np.all(good):
         cell = cells[int(np.argmin(good))]
         raise InputError(f"{path}, {cell.place}: {cell.text!r:.60} {fault}.")
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """Tell apart names that repeat, as in "sys" and "sys (2)"."""
+    seen: dict[str, int] = {}
+    found = []
+    for name in names:
+        seen[name] = seen.get(name, 0) + 1
+        found.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return found

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, numbers, read_lines, split
-from pdfbayes.io.error_budget import SINGULAR, smallest_eigenvalue
+from pdfbayes.stats.definiteness import SINGULAR, smallest_eigenvalue
 
 
 def read_covariance(path: Path, size: int, labels: Sequence[str] | None = None) -> np.ndarray:

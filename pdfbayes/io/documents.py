@@ -1,6 +1,7 @@
 """YAML and JSON files, within limits on their depth and on what their aliases expand to."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -143,3 +144,14 @@ def read_json(path: Path) -> Any:
     if level:
         raise InputError(f"{path} is nested more than {MAX_DEPTH} deep.")
     return content
+
+
+def plain(value: Any) -> Any:
+    """Return `value` in JSON's own types; it has no NaN, so that becomes null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(member) for member in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

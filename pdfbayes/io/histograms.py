@@ -52,15 +52,23 @@ def histogram_of(given: Any, what: str) -> Histogram:
     return found
 
 
+def axis_edges(axis: Any) -> np.ndarray | None:
+    """Return the edges of a UHI axis, or None if its bins are categories."""
+    # UHI promises only that a continuous axis is a sequence of (lower, upper) edges.
+    bins = [axis[index] for index in range(len(axis))]
+    if not bins or any(np.shape(pair) != (2,) for pair in bins):
+        return None
+    return np.array([bins[0][0], *(pair[1] for pair in bins)], float)
+
+
 def _convert(given: Any) -> Histogram:
     if hasattr(given, "variances"):
         if getattr(given.kind, "value", given.kind) != "COUNT":
             raise InputError("it is a profile of means, and not a histogram of counts.")
         variances = given.variances()
-        axes = [[*axis] for axis in given.axes]
         edges = tuple(
-            np.append(np.array(a)[:, 0], a[-1][1]) if np.ndim(a) == 2 else np.arange(len(a) + 1.0)
-            for a in axes
+            np.arange(len(axis) + 1.0) if (ends := axis_edges(axis)) is None else ends
+            for axis in given.axes
         )
         flat = None if variances is None else np.ravel(variances).astype(float)
         return Histogram(np.ravel(given.values()).astype(float), flat, edges)

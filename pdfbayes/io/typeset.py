@@ -225,17 +225,6 @@ def listing(values: Mapping[str, str], notes: Sequence[str] = ()) -> str:
     return "\n".join([*lines, *[""] * bool(notes), *wrapped])
 
 
-def plain(value: Any) -> Any:
-    """Return `value` in JSON's own types; it has no NaN, so that becomes null."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(member) for member in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def frame_of(rows: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     """Return ``{row: {column: cell}}`` as a frame; from_dict would turn estimates to float."""
     cells = [list(row.values()) for row in rows.values()]

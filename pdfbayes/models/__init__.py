@@ -1,30 +1,17 @@
 """The model zoo: plain NumPyro programs, and what prepares their arguments."""
 
-import importlib
-from typing import Any
+import lazy_loader
 
-# Imported on first use, so that one model does not wait for the others' data and libraries.
-_HOMES = {
-    "average_model": "combination",
-    "b_decays_model": "b_decays",
-    "combination_model": "combination",
-    "double_beta_model": "double_beta",
-    "efficiency_model": "curves",
-    "histogram_model": "curves",
-    "pdf_model": "pdf",
-    "spectrum_model": "double_beta",
-    "template_model": "template",
-}
-__all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _HOMES.values():
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module 'pdfbayes.models' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*_HOMES, *_HOMES.values()})
+# Each model loads on first use, so that it does not wait for the others' data and libraries.
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    ["b_decays", "combination", "curves", "double_beta", "pdf", "template"],
+    {
+        "b_decays": ["b_decays_model"],
+        "combination": ["average_model", "combination_model"],
+        "curves": ["efficiency_model", "histogram_model"],
+        "double_beta": ["double_beta_model", "spectrum_model"],
+        "pdf": ["pdf_model"],
+        "template": ["template_model"],
+    },
+)

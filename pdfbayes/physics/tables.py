@@ -10,7 +10,6 @@ from pdfbayes.errors import InputError
 from pdfbayes.physics.xgrid import XGrid, chebyshev_nodes, lagrange_weights
 
 INPUT_PARTONS = ("g", "u", "ubar", "d", "dbar", "s", "sbar")
-EVOLVED_PARTONS = (*INPUT_PARTONS, "c", "b")
 
 
 @dataclass(frozen=True)

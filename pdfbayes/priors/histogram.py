@@ -9,6 +9,7 @@ from numpyro.distributions import biject_to, constraints
 from numpyro.distributions.transforms import Transform
 
 from pdfbayes.errors import InputError
+from pdfbayes.io.histograms import axis_edges
 from pdfbayes.priors.polygon import Piecewise, Polygon
 from pdfbayes.stats.arguments import is_traced, non_negative, numbers, shown
 
@@ -61,12 +62,9 @@ def from_histogram(
     if hasattr(histogram, "axes") and callable(getattr(histogram, "values", None)):
         if len(histogram.axes) != 1:
             raise InputError(f"'histogram' has {len(histogram.axes)} axes, but must have one.")
-        axis, counts = histogram.axes[0], histogram.values()
-        # UHI promises only that a continuous axis is a sequence of (lower, upper) edges.
-        bins = [axis[index] for index in range(len(axis))]
-        if not bins or any(np.shape(pair) != (2,) for pair in bins):
-            raise InputError(f"The axis of 'histogram' has the bins {bins!r:.60}, without edges.")
-        edges = [bins[0][0], *(pair[1] for pair in bins)]
+        edges, counts = axis_edges(histogram.axes[0]), histogram.values()
+        if edges is None:
+            raise InputError("The axis of 'histogram' has categories for bins, without edges.")
     elif isinstance(histogram, tuple | list) and len(histogram) == 2:
         counts, edges = histogram
     else:

@@ -1,4 +1,4 @@
-"""Turning weighted draws into unweighted ones."""
+"""Choosing among draws: by their weights, or evenly."""
 
 import numpy as np
 
@@ -10,3 +10,8 @@ def systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """
     places = (rng.random() + np.arange(len(weights))) / len(weights)
     return np.searchsorted(np.cumsum(weights)[:-1], places)
+
+
+def spread_out(total: int, most: int) -> np.ndarray:
+    """Return up to `most` evenly spaced indices among `total`."""
+    return np.linspace(0, total - 1, min(most, total)).astype(int)

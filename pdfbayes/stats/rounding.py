@@ -1,6 +1,7 @@
 """Printing estimates to the precision that their errors allow."""
 
 import math
+from collections.abc import Iterable
 
 
 def rounded(value: float, error: float, digits: int = 3) -> str:
@@ -17,3 +18,8 @@ def rounded(value: float, error: float, digits: int = 3) -> str:
 def plus_minus(value: float, error: float) -> str:
     """Return an estimate with two digits of its error, as in 0.1153 ± 0.0017."""
     return f"{rounded(value, error, 2)} ± {rounded(error, error, 2)}"
+
+
+def pieces_in_words(pieces: Iterable[Iterable[float]], sd: float) -> str:
+    """Return an interval to two digits of `sd`, as in 1.2 to 3.4 and 5.6 to 7.8."""
+    return " and ".join(" to ".join(rounded(end, sd, 2) for end in piece) for piece in pieces)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pdfbayes.io.evolution_tables import Kernels, write_kernels
+from pdfbayes.io.pdf.evolution_tables import Kernels, write_kernels
 from pdfbayes.physics.dis import M_Z
 from pdfbayes.physics.evolution import (
     ALPHA_S_NODES,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.evolution_tables import read_kernels
+from pdfbayes.io.pdf.evolution_tables import read_kernels
 from pdfbayes.physics.evolution import (
     ALPHA_S_NODES,
     FROM_BASIS,

@@ -4,7 +4,7 @@ import json
 import math
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pineappl_grids import GridFile
+from pdfbayes.io.pdf.pineappl_grids import GridFile
 from pdfbayes.physics.dis import M_Z
 from pdfbayes.physics.evolution import Q_MAX, Q_MIN
 from pdfbayes.theory.evolution import flavours_at

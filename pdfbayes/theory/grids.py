@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pineappl_grids import Block, GridFile, read_grids
+from pdfbayes.io.pdf.pineappl_grids import Block, GridFile, read_grids
 from pdfbayes.physics.evolution import ALPHA_S_NODES, PDG_IDS, Q_MAX, Q_MIN, x_weights
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import ROUNDING, Evolution, flavours_at, running_coupling

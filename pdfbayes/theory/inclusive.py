@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pdfbayes.errors import InputError
-from pdfbayes.io import theory_tables
+from pdfbayes.io.pdf import theory_tables
 from pdfbayes.physics.dis import Kinematics, checked
 from pdfbayes.physics.tables import DisTheory, Scheme, Table
 from pdfbayes.physics.xgrid import GRID
@@ -20,7 +20,7 @@ __all__ = ["DisTheory", "build_shipped", "dis_theory"]
 
 TABLE_VERSION = 1  # raise it whenever built tables change, so that no cache holds stale ones
 _SAME = 1e-6  # the relative difference within which two points are the same
-_PACKAGES = ("hoppet", "yadism", "loky")
+_PACKAGES = ("hoppet", "yadism")
 
 
 def dis_theory(at: Kinematics) -> DisTheory:

@@ -8,11 +8,11 @@ import numpy as np
 
 from pdfbayes.analyses.combination.settings import ErrorSettings, SourceSettings
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.error_budget import SINGULAR, smallest_eigenvalue
 from pdfbayes.io.quoted.formats import read_square
 from pdfbayes.io.quoted.gvm import from_covariance
 from pdfbayes.io.quoted.records import Error, Quoted
 from pdfbayes.models.combination import Doubt, Source, UncertainCorrelation
+from pdfbayes.stats.definiteness import SINGULAR, smallest_eigenvalue
 
 MOST_CORRELATED = 3000  # measurements
 _NEGLIGIBLE = 1e-4  # an error on an error

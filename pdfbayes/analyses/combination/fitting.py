@@ -12,6 +12,7 @@ from pdfbayes.analyses.combination.settings import CombinationSettings
 from pdfbayes.analyses.frame import in_words
 from pdfbayes.analyses.toys import Order
 from pdfbayes.batches.parts import Part
+from pdfbayes.errors import quietly
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.models.combination import Means, combination_model
@@ -70,7 +71,7 @@ def run(settings: CombinationSettings, options: Options, progress: bool | None =
     """Read, sample and summarise a combination."""
     fit, problem = prepare(settings).sample(options, progress)
     quoted = problem.budget.quoted
-    with frame.quietly():
+    with quietly():
         sources, measurements = influence.impacts(fit, problem)
         without, scan, notes = influence.refits(fit, problem, settings, options.seed, progress)
         results = {

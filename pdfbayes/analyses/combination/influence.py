@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pdfbayes.analyses.combination.least_squares import LeastSquares, sides
+from pdfbayes.analyses.combination.least_squares import LeastSquares
 from pdfbayes.analyses.combination.problem import Problem
 from pdfbayes.analyses.combination.settings import CombinationSettings
 from pdfbayes.batches.interface import batch
@@ -20,6 +20,7 @@ from pdfbayes.models.combination import (
     combination_model,
 )
 from pdfbayes.models.combination.errors import scale_factors
+from pdfbayes.stats.two_sided import sides
 
 MOST_PARAMETERS = 20  # for which the influences are listed
 _MOST_REFITTED = 100  # parameters of a fit that is repeated for the scan or without a measurement

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from pdfbayes.io.quoted.records import Error
 from pdfbayes.models.combination import Source
+from pdfbayes.stats.two_sided import sides
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,6 @@ class LeastSquares:
         else:
             variance = rho * parts.sum(axis=1) ** 2 + (1 - rho) * np.sum(parts**2, axis=1)
         return np.sign(variance) * np.sqrt(abs(variance))
-
-
-def sides(sources: Sequence[Source] | Sequence[Error]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each measurement's total errors upwards and downwards."""
-    both = np.array([(source.up, source.down) for source in sources])
-    return np.linalg.norm(both.max(axis=1).clip(0), axis=0), np.linalg.norm(
-        both.min(axis=1).clip(max=0), axis=0
-    )
 
 
 def pdg_average(value: np.ndarray, sources: Sequence[Source]) -> tuple[float, float, float]:

@@ -11,16 +11,17 @@ from scipy.special import betaincinv, kl_div
 
 from pdfbayes.analyses import frame
 from pdfbayes.analyses.combination import influence
-from pdfbayes.analyses.combination.least_squares import sides
 from pdfbayes.analyses.curves.problem import CurveSettings, Problem, prepare
 from pdfbayes.analyses.toys import Order
 from pdfbayes.batches.parts import Part
+from pdfbayes.errors import quietly
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.source import latent_draws, over_draws
 from pdfbayes.inference.tree import Labels
 from pdfbayes.priors.written import described
 from pdfbayes.stats.counts import poisson_errors
+from pdfbayes.stats.two_sided import sides
 
 Curve = Callable[..., Any] | str
 
@@ -93,7 +94,7 @@ def toys(settings: CurveSettings, order: Order) -> list[Part]:
 
 def run(settings: CurveSettings, options: Options, progress: bool | None = None) -> Fit:
     """Read, sample and summarise a curve fit."""
-    with frame.quietly():
+    with quietly():
         fit, problem, problems = _sample(prepare(settings), options, progress)
         group, points = _group(fit, problem, settings), problem.points
         band = dict(
@@ -124,7 +125,7 @@ def _sample(
         fit, points = problem.points.sample(options, progress)
         return fit, replace(problem, arguments=points.arguments, points=points), []
     while True:
-        fit = frame.sample(problem.model, problem.arguments, options, Labels({}, {}), progress)
+        fit = frame.sample(problem.model, problem.arguments, options, Labels(), progress)
         if problem.edges is None:
             return fit, problem, []
         count = problem.arguments["nodes"].shape[1]
@@ -138,8 +139,8 @@ def _sample(
 
 
 def _values(fit: Fit, problem: Problem, x: np.ndarray, count: int) -> np.ndarray:
-    """Return the curve at `x` for about `count` draws."""
-    draws = {name: each[:: max(1, len(each) // count)] for name, each in latent_draws(fit).items()}
+    """Return the curve at `x` for up to `count` draws."""
+    draws = latent_draws(fit, count)
     return over_draws(
         lambda sites: jnp.broadcast_to(problem.curve(sites | {"x": jnp.asarray(x)}), x.shape), draws
     )

@@ -10,6 +10,7 @@ from pdfbayes.analyses import frame
 from pdfbayes.analyses.double_beta import spectrum
 from pdfbayes.analyses.double_beta.problem import Problem, prepare
 from pdfbayes.analyses.double_beta.settings import DoubleBetaSettings
+from pdfbayes.errors import quietly
 from pdfbayes.inference.evidence.choice import evidence
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit, check_level
@@ -73,7 +74,7 @@ def half_life_limit(level: float = 0.90, **choices: Any) -> Estimate:
         )
         pressed = exact.probability_below(0.95 * settings.signal_max) < 0.995
     else:
-        with frame.quietly():
+        with quietly():
             fit = _sample(problem, options, options.ess == settings.ESS, None)
         limit = fit.upper_limit("signal", level)
         pressed = bool(frame.pressing("", fit.draws("signal"), settings.signal_max))
@@ -86,7 +87,7 @@ def run(settings: DoubleBetaSettings, options: Options, progress: bool | None = 
     """Read, sample and summarise a search."""
     problem = prepare(settings)
     exact, search = problem.exact(problem.energy, problem.partition), problem.search
-    with frame.quietly():
+    with quietly():
         fit = _sample(problem, options, exact is None and options.ess == settings.ESS, progress)
         limit, middle = (
             _quantiles(fit, exact, [0.9])[0],
@@ -104,9 +105,7 @@ def run(settings: DoubleBetaSettings, options: Options, progress: bool | None = 
             "half_life": {"median": median, "central_68": [low, high]} if found else None,
             "m_bb_limit_90": search.isotope.majorana_mass(half_life),
             "m_bb": search.isotope.majorana_mass(median) if found else None,
-            "log_bayes_factor": log_factor,
-            "log_bayes_factor_error": log_factor.error,
-            "bayes_factor": np.exp(min(log_factor, 700)),
+            **frame.bayes_factor(log_factor),
             "p_background_only": p_null,
             "claim": "discovery" if p_null <= DISCOVERY else "evidence" if found else "none",
             "method": "quadrature" if exact else "sampling",

@@ -11,9 +11,9 @@ from scipy.special import gammainc
 from pdfbayes.analyses.double_beta.settings import DoubleBetaSettings, Spectrum
 from pdfbayes.errors import InputError
 from pdfbayes.inference.tree import Labels
+from pdfbayes.io.cells import numbered
 from pdfbayes.io.double_beta import FWHM, checked_window, read_events, read_partitions
 from pdfbayes.io.histograms import histogram_of
-from pdfbayes.io.quoted.records import numbered
 from pdfbayes.models.double_beta import Search, double_beta_model, spectrum_model
 from pdfbayes.models.double_beta.exact import SignalPosterior, signal_posterior
 

@@ -7,21 +7,15 @@ from scipy.special import kl_div
 from pdfbayes.analyses.double_beta.problem import Problem
 from pdfbayes.analyses.frame import BAND_LEVELS
 from pdfbayes.inference.result import Fit
+from pdfbayes.inference.source import latent_draws
 
 _DRAWS = 4000
 
 
-def _draws(fit: Fit, problem: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _draws(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return evenly spaced draws of the signal, and of each background's index and slope."""
-    posterior, count = fit.tree["posterior"].to_dataset(), fit.verdict.draws
-    rows = np.linspace(0, count - 1, min(count, _DRAWS)).astype(int)
-    signal, index = (
-        posterior[name].values.reshape(count, -1)[rows] for name in ("signal", "background")
-    )
-    slope = (
-        posterior["slope"].values.reshape(count, -1)[rows] if "slope" in posterior else 0 * index
-    )
-    return signal, index, slope
+    draws = {name: v.reshape(len(v), -1) for name, v in latent_draws(fit, _DRAWS).items()}
+    return draws["signal"], draws["background"], draws.get("slope", 0 * draws["background"])
 
 
 def group(fit: Fit, problem: Problem, shown_signal: float) -> xr.Dataset:
@@ -32,7 +26,7 @@ def group(fit: Fit, problem: Problem, shown_signal: float) -> xr.Dataset:
         edges = np.linspace(low, high, int(np.clip((high - low) / 2, 20, 200)) + 1)
         counts = np.histogram(problem.energy, edges)[0]
     fine = np.union1d(np.linspace(low, high, 1001), search.windows)
-    _, index, slope = (draws[::8] for draws in _draws(fit, problem))
+    _, index, slope = (draws[::8] for draws in _draws(fit))
     background, signal = (each / np.diff(fine) for each in search.spectrum(fine, index, slope))
     variables = {
         "counts": ("bin", counts),
@@ -47,7 +41,7 @@ def group(fit: Fit, problem: Problem, shown_signal: float) -> xr.Dataset:
 def p_values(fit: Fit, problem: Problem, seed: int) -> dict[str, float]:
     """Return posterior predictive p-values of the events' energies, and of their partitions."""
     search, rng = problem.search, np.random.default_rng([seed, 2])
-    signal, index, slope = _draws(fit, problem)
+    signal, index, slope = _draws(fit)
     of, q = search.of, search.isotope.q_value
     low, high = search.windows.min(), search.windows.max()
     reach = 2 * np.median(of["width"] * of["sigma"]) if len(search.spans) else 1.0

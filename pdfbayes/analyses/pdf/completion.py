@@ -9,6 +9,7 @@ from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import Labels
 from pdfbayes.models.pdf import Problem
 from pdfbayes.models.pdf.evaluation import input_xf
+from pdfbayes.stats.resampling import spread_out
 from pdfbayes.stats.scale_mixture import draw_scales
 
 _KEPT_DRAWS = 4000  # of xf: enough to know its mean and width to 2% of that width
@@ -40,7 +41,7 @@ def complete(sampled: Fit, problem: Problem, rng: np.random.Generator) -> Fit:
         shift = bias[rows][:, sources.linked] @ compressed.linked
         return compressed.likelihood.amplitudes(xf[rows], alpha_s[rows]) + shift
 
-    few = _spread_out(len(xf), _CHECKED_DRAWS)
+    few = spread_out(len(xf), _CHECKED_DRAWS)
     theory = problem.observables.predict(xf[few], alpha_s[few])
     normal = ~sources.uncertain & ~sources.linked
     misfit = problem.observables.data.value - theory - problem.errors.shift(bias[few])
@@ -70,7 +71,7 @@ def complete(sampled: Fit, problem: Problem, rng: np.random.Generator) -> Fit:
     added = {name: value.reshape(*shape, -1) for name, value in added.items()}
     completed = extend(sampled, added, labels, problems)
 
-    kept, tree = _spread_out(len(xf), _KEPT_DRAWS), completed.tree
+    kept, tree = spread_out(len(xf), _KEPT_DRAWS), completed.tree
     best = problem.best_near({str(n): v.values for n, v in sampled.tree["mode"].data_vars.items()})
     slopes = problem.fitter.slopes(best.point)
     tree["partons"] = groups.partons(xf[kept], alpha_s[kept], kept, shape)
@@ -79,7 +80,3 @@ def complete(sampled: Fit, problem: Problem, rng: np.random.Generator) -> Fit:
     tree["least_squares"] = hessian.group(problem, best, slopes)
     tree["tensions"] = tension_group(problem, best, slopes, scale.mean(axis=0))
     return completed
-
-
-def _spread_out(total: int, count: int) -> np.ndarray:
-    return np.linspace(0, total - 1, min(count, total)).astype(int)

@@ -11,7 +11,7 @@ from pdfbayes import __version__
 from pdfbayes.analyses.pdf.partons import input_draws
 from pdfbayes.errors import InputError
 from pdfbayes.inference.result import Fit
-from pdfbayes.io.lhapdf_sets import Subgrid, checked_folder, write_set
+from pdfbayes.io.pdf.lhapdf_sets import Subgrid, checked_folder, write_set
 from pdfbayes.physics.collider import M_TOP
 from pdfbayes.physics.dis import M_Z
 from pdfbayes.physics.evolution import PDG_IDS, Q_MIN, REGIONS, X_NODES, x_weights

@@ -1,15 +1,15 @@
 """`fit_pdf`: the parton fit in one call."""
 
-import json
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pdfbayes import runtime
-from pdfbayes.analyses.frame import parse
-from pdfbayes.analyses.pdf import groups
+from pdfbayes.analyses import frame
+from pdfbayes.analyses.pdf import groups, summary
 from pdfbayes.analyses.pdf.completion import complete
+from pdfbayes.errors import quietly
 from pdfbayes.inference.fitting import fit_target
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
@@ -66,7 +66,7 @@ def fit_pdf(*, progress: bool | None = None, **choices: Any) -> Fit:
         With the sites `form`, `residual`, `alpha_s`, `bias`, `scale` and `correlation`. See
         `partons` for xf.
     """
-    return run(*parse(PdfSettings, choices), progress)
+    return run(*frame.parse(PdfSettings, choices), progress)
 
 
 def run(settings: PdfSettings, options: Options, progress: bool | None = None) -> Fit:
@@ -76,11 +76,10 @@ def run(settings: PdfSettings, options: Options, progress: bool | None = None) -
         problem = prepare(settings)
         sampled = sample(problem, options, progress)
         completed = complete(sampled, problem, np.random.default_rng([options.seed, 1]))
-    priors = form_priors(settings, problem.form)
-    completed.tree["form_priors"] = groups.form_priors(priors, problem.form)
-    text = json.dumps(settings.model_dump(), default=lambda f: getattr(f, "__name__", repr(f)))
-    completed.tree.attrs |= {"model": "pdf", "settings": text}
-    return completed
+    priors = {"form_priors": groups.form_priors(form_priors(settings, problem.form), problem.form)}
+    with quietly():
+        found = summary.results(completed), summary.highlights(completed, settings.model_dump())
+    return frame.attach(completed, "pdf", settings, *found, priors)
 
 
 def sample(

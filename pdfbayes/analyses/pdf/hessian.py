@@ -1,6 +1,5 @@
 """The least-squares fit with Hessian errors, to set beside the posterior."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,7 +50,7 @@ def least_squares(
     """
     stored = stored_group(fit, "least_squares")
     if tolerances is None:
-        tolerances = json.loads(fit.tree.attrs["settings"])["tolerances"]
+        tolerances = fit.settings["tolerances"]
     tolerances = PdfSettings.parse({"tolerances": tolerances}).tolerances
     fit.warn_unless_converged()
     xf, alpha_s = (

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from pdfbayes.analyses.pdf.partons import input_draws
 from pdfbayes.errors import InputError
 from pdfbayes.inference.result import Fit
-from pdfbayes.io.pineappl_grids import read_grids
+from pdfbayes.io.pdf.pineappl_grids import read_grids
 from pdfbayes.physics.collider import PROCESSES
 from pdfbayes.stats.rounding import plus_minus
 from pdfbayes.theory import collider

@@ -77,7 +77,7 @@ def _settings(fit: Fit, data: Any, choices: dict[str, Any]) -> DataSettings:
     free = ("q2_min", "w2_min", "error_on_error")
     for name in choices.keys() - free:
         raise InputError(unknown("argument", name, (*free, "ess", "seed")))
-    before = json.loads(fit.tree.attrs["settings"])
+    before = fit.settings
     if not isinstance(before["error_on_error"], float) and "error_on_error" not in choices:
         raise InputError("The fit's 'error_on_error' is by source, so give one for the new data.")
     inherited = {name: before[name] for name in DataSettings.model_fields}
@@ -152,6 +152,7 @@ def _resampled(
     tree = xr.DataTree.from_dict(groups)
     tail = min(remaining, fit.verdict.min_ess_tail)
     verdict = replace(fit.verdict, min_ess_bulk=remaining, min_ess_tail=tail, draws=count)
-    tree.attrs = {name: value for name, value in fit.tree.attrs.items() if name != "card"}
+    outdated = ("card", "results", "highlights")
+    tree.attrs = {name: value for name, value in fit.tree.attrs.items() if name not in outdated}
     tree.attrs |= {"verdict": json.dumps(asdict(verdict)), "reweighting": json.dumps(record)}
     return Fit(tree)

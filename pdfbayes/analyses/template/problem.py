@@ -79,7 +79,7 @@ class Problem:
         return (
             Labels({NUISANCE: ["constraint"]}, {"constraint": self.nuisances})
             if self.constrained
-            else Labels({}, {})
+            else Labels()
         )
 
     @property

@@ -34,29 +34,13 @@ class CardModel(Protocol):
     SETTINGS: type["Settings"]
 
     def run(self, settings: Any, options: "Options") -> "Fit":
-        """Fit the model."""
+        """Fit the model; `analyses.frame.attach` gives the fit its results and highlights."""
 
     def toys(self, settings: Any, order: "Order") -> list["Part"]:
         """Return the pseudo-experiments of one point of a scan."""
 
-    def results(self, fit: "Fit") -> dict[str, Any]:
-        """Return the `results` of summary.json."""
-
-    def highlights(self, fit: "Fit") -> dict[str, str]:
-        """Return the few labelled results that the terminal and the top of the report show."""
-
     def sections(self, fit: "Fit") -> list["Section"]:
         """Return the model's own sections of the report, its priors among them."""
-
-
-def results(fit: "Fit") -> dict[str, Any]:
-    """Return the results that an analysis has stored with its fit."""
-    return fit.results
-
-
-def highlights(fit: "Fit") -> dict[str, str]:
-    """Return the highlights that an analysis has stored with its fit."""
-    return fit.highlights
 
 
 def find_model(name: str) -> CardModel:

@@ -2,12 +2,11 @@
 
 from pdfbayes import plots
 from pdfbayes.analyses.b_decays import BDecaySettings, run, toys
-from pdfbayes.cli.models import highlights, results
 from pdfbayes.cli.report import Section, table
 from pdfbayes.inference.result import Fit
 from pdfbayes.stats.rounding import plus_minus
 
-__all__ = ["SETTINGS", "TITLE", "highlights", "results", "run", "sections", "toys"]
+__all__ = ["SETTINGS", "TITLE", "run", "sections", "toys"]
 
 TITLE = "Wilson coefficients from rare B decays"
 SETTINGS = BDecaySettings

@@ -1,18 +1,16 @@
 """A combination on the command line."""
 
-import json
 from typing import Any
 
 from pdfbayes import plots
 from pdfbayes.analyses.combination.fitting import run, toys
 from pdfbayes.analyses.combination.settings import CombinationSettings
 from pdfbayes.analyses.frame import p_in_words
-from pdfbayes.cli.models import highlights, results
 from pdfbayes.cli.report import Section, estimates, table
 from pdfbayes.inference.result import Fit
 from pdfbayes.stats.rounding import plus_minus
 
-__all__ = ["SETTINGS", "TITLE", "highlights", "results", "run", "sections", "toys"]
+__all__ = ["SETTINGS", "TITLE", "run", "sections", "toys"]
 
 TITLE = "A combination of measurements"
 SETTINGS = CombinationSettings
@@ -23,7 +21,7 @@ def sections(fit: Fit) -> list[Section]:
     """Return the result beside the classical ones, and what moves it."""
     found = fit.results
     names = list(found["estimates"])[:_MOST_PLOTTED]
-    of_means = "mu" in found["priors"] and not json.loads(fit.tree.attrs["settings"])["expectation"]
+    of_means = "mu" in found["priors"] and not fit.settings["expectation"]
     figures = [plots.forest(fit, name) for name in names] if of_means else [plots.band(fit, "y")]
     figures.append(plots.corner(fit, names) if len(names) > 1 else plots.marginal(fit, names[0]))
     classical = {

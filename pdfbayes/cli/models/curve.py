@@ -3,11 +3,10 @@
 from pdfbayes import plots
 from pdfbayes.analyses.curves.fitting import run, toys
 from pdfbayes.analyses.curves.problem import CurveSettings
-from pdfbayes.cli.models import highlights, results
 from pdfbayes.cli.report import Section, estimates
 from pdfbayes.inference.result import Fit
 
-__all__ = ["SETTINGS", "TITLE", "highlights", "results", "run", "sections", "toys"]
+__all__ = ["SETTINGS", "TITLE", "run", "sections", "toys"]
 
 TITLE = "A curve fit"
 SETTINGS = CurveSettings

@@ -1,7 +1,5 @@
 """A 0νββ search on the command line."""
 
-import json
-
 import numpy as np
 
 from pdfbayes import plots
@@ -9,14 +7,13 @@ from pdfbayes.analyses.double_beta.fitting import DISCOVERY, EVIDENCE, run
 from pdfbayes.analyses.double_beta.settings import DoubleBetaSettings
 from pdfbayes.analyses.double_beta.toys import parts as toys
 from pdfbayes.analyses.frame import p_in_words
-from pdfbayes.cli.models import highlights, results
 from pdfbayes.cli.report import Section, estimates, table
 from pdfbayes.inference.result import Fit
 from pdfbayes.models.double_beta.exact import SignalPrior
 from pdfbayes.models.double_beta.program import STEEPEST
 from pdfbayes.physics.isotopes import G_A
 
-__all__ = ["SETTINGS", "TITLE", "highlights", "results", "run", "sections", "toys"]
+__all__ = ["SETTINGS", "TITLE", "run", "sections", "toys"]
 
 TITLE = "A search for neutrinoless double beta decay"
 SETTINGS = DoubleBetaSettings
@@ -24,7 +21,7 @@ SETTINGS = DoubleBetaSettings
 
 def sections(fit: Fit) -> list[Section]:
     """Return the spectrum, the signal, the backgrounds and the priors."""
-    found, settings = fit.results, json.loads(fit.tree.attrs["settings"])
+    found, settings = fit.results, fit.settings
     kind, isotope = settings["signal_prior"], settings["isotope"]
     prior = SignalPrior(
         kind, settings["signal_min"] * (kind == "log_uniform"), settings["signal_max"]

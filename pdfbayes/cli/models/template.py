@@ -5,12 +5,11 @@ import numpy as np
 from pdfbayes import plots
 from pdfbayes.analyses.template.fitting import interest, run, toys
 from pdfbayes.analyses.template.settings import TemplateSettings
-from pdfbayes.cli.models import highlights, results
 from pdfbayes.cli.report import Section, estimates, table
 from pdfbayes.inference.result import Fit
-from pdfbayes.stats.rounding import plus_minus, rounded
+from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
 
-__all__ = ["SETTINGS", "TITLE", "highlights", "interest", "results", "run", "sections", "toys"]
+__all__ = ["SETTINGS", "TITLE", "interest", "run", "sections", "toys"]
 
 TITLE = "A template fit"
 SETTINGS = TemplateSettings
@@ -46,9 +45,7 @@ def _interest(fit: Fit) -> list[Section]:
     rows = {
         key.replace("_", " "): {
             "mean ± sd": plus_minus(each["mean"], each["sd"]),
-            "smallest 68%": " and ".join(
-                " to ".join(rounded(e, each["sd"], 2) for e in p) for p in each["smallest_68"]
-            ),
+            "smallest 68%": pieces_in_words(each["smallest_68"], each["sd"]),
             f"{100 * found['level']:g}% upper limit": rounded(each["upper_limit"], each["sd"], 2),
             "its Monte Carlo error": f"{each['upper_limit_mc_error']:.1g}",
         }

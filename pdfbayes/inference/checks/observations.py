@@ -12,6 +12,7 @@ from numpyro.distributions import MaskedDistribution
 from pdfbayes.errors import InputError, ModelError, unknown
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.source import latent_draws
+from pdfbayes.inference.tree import Labels
 from pdfbayes.target import sites
 from pdfbayes.target.program import Target
 from pdfbayes.target.sites import Values
@@ -90,4 +91,4 @@ def thinned_draws(fit: Fit) -> tuple[dict[str, np.ndarray], np.ndarray]:
 
 def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
     """Name each number of a site, as in ``y[3]``."""
-    return [f"{name}[{', '.join(map(str, i))}]" if i else name for i in np.ndindex(shape)]
+    return [Labels().element(name, index) for index in np.ndindex(shape)]

@@ -72,9 +72,7 @@ def _chains_and_proposal(task: Task, ess: float) -> tuple[np.ndarray, Mixture, t
     """Return draws (chain, draw, parameter), a proposal fitted to other draws, and any problems."""
     target, options = task.target, Options.parse({"ess": ess})
     kernel = None if target.program.differentiable else Metropolis()
-    posterior = draw_posterior(
-        target, task.found, kernel, options, Labels({}, {}), task.rng, task.bar
-    )
+    posterior = draw_posterior(target, task.found, kernel, options, Labels(), task.rng, task.bar)
     z, shape, problems = posterior.sample.z, posterior.shape, posterior.sample.verdict.problems
     if not isinstance(shape, Frame):
         return z, shape, problems

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.cells import Cell, numbers
+from pdfbayes.io.cells import Cell, numbered, numbers
 from pdfbayes.io.covariance_matrix import read_matrix
-from pdfbayes.io.quoted.records import Error, Quoted, numbered, parse_errors
+from pdfbayes.io.quoted.records import Error, Quoted, parse_errors
 from pdfbayes.settings import Record
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import Cell, is_number, numbers
-from pdfbayes.io.quoted.records import Quoted, numbered, parse_errors, without_totals
+from pdfbayes.io.cells import Cell, is_number, numbered, numbers
+from pdfbayes.io.quoted.records import Quoted, parse_errors, without_totals
 from pdfbayes.settings import Record
 
 

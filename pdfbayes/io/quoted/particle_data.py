@@ -6,7 +6,8 @@ import warnings
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.quoted.records import Error, Quoted, numbered
+from pdfbayes.io.cells import numbered
+from pdfbayes.io.quoted.records import Error, Quoted
 
 
 def read_pdg(identifier: str) -> Quoted:

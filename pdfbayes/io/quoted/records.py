@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.cells import Cell, numbers
+from pdfbayes.io.cells import Cell, numbered, numbers
+from pdfbayes.stats.two_sided import TwoSided
 
 _NUMBER = r"(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eEdD][-+−]?[0-9]+)?\s*%?"
 _PAIR = re.compile(rf"([-+−])\s*({_NUMBER})[\s/;]*([-+−])\s*({_NUMBER})")
@@ -19,13 +20,11 @@ _ROUNDING = 0.1  # how far a quoted total may be from the sum of its rounded par
 
 
 @dataclass(frozen=True)
-class Error:
+class Error(TwoSided):
     """One source of error; every array has an entry for each measurement.
 
     Attributes
     ----------
-    up, down
-        The signed, absolute changes for ±1σ. A symmetric error has down = -up.
     percent
         Where it was quoted as a percentage.
     places
@@ -34,9 +33,6 @@ class Error:
         What the file itself says about them, if anything.
     """
 
-    name: str
-    up: np.ndarray
-    down: np.ndarray
     percent: np.ndarray
     places: Sequence[str]
     correlation: float | np.ndarray = 0.0
@@ -59,16 +55,6 @@ class Error:
     def key(self) -> str:
         """The name, for comparison."""
         return self.name.lower().strip(" .")
-
-    @property
-    def size(self) -> np.ndarray:
-        """The symmetrised error, with its sign."""
-        return np.copysign((abs(self.up) + abs(self.down)) / 2, self.up - self.down)
-
-    @property
-    def is_asymmetric(self) -> np.ndarray:
-        """Where the two sides differ."""
-        return ~np.isclose(self.up, -self.down, rtol=1e-9, atol=0)
 
 
 @dataclass(frozen=True)
@@ -149,16 +135,6 @@ def without_totals(quoted: Quoted) -> Quoted:
             errors[index] = replace(error, up=error.up * ~both, down=error.down * ~both)
             notes.append(f"'{error.name}' adds up other errors, and is not counted again.")
     return replace(quoted, errors=[e for e in errors if e.size.any()], notes=tuple(notes))
-
-
-def numbered(names: Sequence[str]) -> list[str]:
-    """Tell apart names that repeat, as in "sys" and "sys (2)"."""
-    seen: dict[str, int] = {}
-    found = []
-    for name in names:
-        seen[name] = seen.get(name, 0) + 1
-        found.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return found
 
 
 def joined(parts: Sequence[Quoted]) -> Quoted:

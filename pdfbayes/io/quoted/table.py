@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.cells import Cell, is_number, numbers
-from pdfbayes.io.quoted.records import Quoted, numbered, parse_errors, without_totals
+from pdfbayes.io.cells import Cell, is_number, numbered, numbers
+from pdfbayes.io.quoted.records import Quoted, parse_errors, without_totals
 from pdfbayes.io.sheet import Sheet, key_of, name_and_unit, read_sheet
 
 _NAMES = ("name", "label", "measurement", "experiment")

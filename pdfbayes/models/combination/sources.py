@@ -9,6 +9,8 @@ import numpy as np
 from numpyro.distributions import Distribution, constraints
 from scipy.special import gammaln
 
+from pdfbayes.stats.two_sided import TwoSided
+
 
 class Doubt(NamedTuple):
     """The prior of a scale factor s on an error: s to the `power` is Gamma(`shape`, `rate`)."""
@@ -72,13 +74,11 @@ class UncertainCorrelation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class Source(TwoSided):
     """One source of error; arrays have an entry for each measurement.
 
     Attributes
     ----------
-    up, down
-        The signed changes of the quantity for ±1σ.
     correlation
         One coefficient for all pairs of measurements, its prior, or a matrix.
     doubts
@@ -89,23 +89,10 @@ class Source:
         Whether unequal sides say where ln L falls by 1/2, as for a statistical error.
     """
 
-    name: str
-    up: np.ndarray
-    down: np.ndarray
     correlation: float | UncertainCorrelation | np.ndarray = 0.0
     doubts: tuple[Doubt | None, ...] | None = None
     shared: bool = False
     is_likelihood: bool = False
-
-    @property
-    def size(self) -> np.ndarray:
-        """The symmetrised error, with its sign."""
-        return np.copysign((abs(self.up) + abs(self.down)) / 2, self.up - self.down)
-
-    @property
-    def is_asymmetric(self) -> np.ndarray:
-        """Where the two sides differ."""
-        return ~np.isclose(self.up, -self.down, rtol=1e-9, atol=0)
 
     @property
     def is_independent(self) -> bool:

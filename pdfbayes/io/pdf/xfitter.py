@@ -16,9 +16,9 @@ import numpy as np
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import Cell, numbers, read_lines
-from pdfbayes.io.data_set import DataSet, paired_bins
-from pdfbayes.io.error_budget import Column, Growth, assemble
-from pdfbayes.io.xfitter_reaction import NoTheoryError, inclusive_dis
+from pdfbayes.io.pdf.data_set import DataSet, paired_bins
+from pdfbayes.io.pdf.error_budget import Column, Growth, assemble
+from pdfbayes.io.pdf.xfitter_reaction import NoTheoryError, inclusive_dis
 
 _COLUMN_TYPES = ("Bin", "Sigma", "Error", "Flag", "Dummy")
 _EDGES = [("min", "max"), ("Min", "Max"), ("low", "high"), ("Low", "High"), ("1", "2")]

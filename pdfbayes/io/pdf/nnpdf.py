@@ -5,23 +5,21 @@ import functools
 import hashlib
 import importlib.metadata
 import json
-import zipfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pdfbayes.io.atomic import replacing
-from pdfbayes.io.commondata import parse_commondata
-from pdfbayes.io.data_set import DataSet, Recipe
+from pdfbayes.io.archives import read_arrays, write_arrays
+from pdfbayes.io.pdf.commondata import parse_commondata
+from pdfbayes.io.pdf.data_set import DataSet, Recipe
 from pdfbayes.physics.dis import Kinematics
 from pdfbayes.physics.measurements import Measurements
 from pdfbayes.runtime import cache_directory
 
 _CACHE_FORMAT = 1  # raise it whenever a set would be parsed differently
 _PARTS = {"measurements": Measurements, "kinematics": Kinematics, "denominator": Kinematics}
-# What NumPy and zipfile raise for a missing, cut or altered file.
-_UNREADABLE = (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
 def read_nnpdf(name: str, variant: str | None = None) -> DataSet:
@@ -36,11 +34,11 @@ def read_nnpdf(name: str, variant: str | None = None) -> DataSet:
     version, folder = _package()
     key = hashlib.sha256(repr((name, variant)).lower().encode()).hexdigest()[:20]
     cached = cache_directory() / f"nnpdf-data-{version}-{_CACHE_FORMAT}" / f"{key}.npz"
-    with contextlib.suppress(*_UNREADABLE):
-        return _load(cached)
+    with contextlib.suppress(KeyError):
+        return _unpacked(read_arrays(cached) or {})
     data = parse_commondata(folder, name, variant)
-    with contextlib.suppress(OSError), replacing(cached) as partial:
-        _store(data, partial)
+    with contextlib.suppress(OSError):
+        write_arrays(cached, _packed(data))
     return data
 
 
@@ -51,7 +49,7 @@ def _package() -> tuple[str, Path]:
     return package.version, Path(str(package.locate_file("nnpdf_data/commondata")))
 
 
-def _store(data: DataSet, path: Path) -> None:
+def _packed(data: DataSet) -> dict[str, Any]:
     arrays = {
         f"{part}.{field}": values
         for part in _PARTS
@@ -67,17 +65,16 @@ def _store(data: DataSet, path: Path) -> None:
         "notes": data.notes,
     }
     bins = np.array(list(data.bins.values()))
-    np.savez(path, allow_pickle=False, header=json.dumps(header), bins=bins, **arrays)
+    return {"header": json.dumps(header), "bins": bins, **arrays}
 
 
-def _load(path: Path) -> DataSet:
-    with path.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-        header = json.loads(stored["header"].item())
-        bins = dict(zip(header["variables"], stored["bins"], strict=True))
-        parts = {
-            part: _PARTS[part](**{f: stored[f"{part}.{f}"] for f in _PARTS[part].__annotations__})
-            for part in header["parts"]
-        }
+def _unpacked(stored: dict[str, np.ndarray]) -> DataSet:
+    header = json.loads(stored["header"].item())
+    bins = dict(zip(header["variables"], stored["bins"], strict=True))
+    parts = {
+        part: _PARTS[part](**{f: stored[f"{part}.{f}"] for f in _PARTS[part].__annotations__})
+        for part in header["parts"]
+    }
     operands = tuple(map(tuple, header["recipe"].pop("operands")))
     return DataSet(
         name=header["name"],

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.data_set import DataSet, Recipe, dis_kinematics
 from pdfbayes.io.documents import read_yaml
-from pdfbayes.io.error_budget import Column, Growth, assemble
+from pdfbayes.io.pdf.data_set import DataSet, Recipe, dis_kinematics
+from pdfbayes.io.pdf.error_budget import Column, Growth, assemble
 
 _NULL = {"", "~", "null", "Null", "NULL", "None", ".nan"}
 # Only sets known to be what our theory computes: the metadata do not state beam, target or tag.

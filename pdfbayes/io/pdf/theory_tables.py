@@ -1,15 +1,14 @@
 """Files of DIS theory: the packed one that is shipped, and plain archives in the user's cache."""
 
 import functools
-import zipfile
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from pdfbayes.io.atomic import replacing
-from pdfbayes.io.packed import read_packed, write_packed
+from pdfbayes.io.archives import read_arrays, write_arrays
+from pdfbayes.io.pdf.packed import read_packed, write_packed
 from pdfbayes.physics.dis import Kinematics
 from pdfbayes.physics.tables import DisTheory, Table
 from pdfbayes.physics.xgrid import GRID
@@ -64,17 +63,12 @@ def read_shipped(path: Path = SHIPPED) -> tuple[Kinematics, DisTheory]:
 def write_cached(theory: DisTheory, path: Path) -> None:
     """Store `theory` exactly, in an archive whose checksums reveal any damage."""
     arrays = vars(theory) | {"table": theory.table.values, "alpha_s": theory.table.alpha_s}
-    with replacing(path) as partial:
-        np.savez(partial, allow_pickle=False, **arrays)
+    write_arrays(path, arrays)
 
 
 def read_cached(path: Path) -> DisTheory | None:
     """Undo `write_cached`, or return None if the file is missing or damaged."""
-    try:
-        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-            table = Table(stored["table"], stored["alpha_s"], GRID)
-            return DisTheory(
-                table, stored["scale_shifts"], stored["longitudinal"], stored["f2_share"]
-            )
-    except (OSError, ValueError, EOFError, KeyError, NotImplementedError, zipfile.BadZipFile):
+    rest = ("scale_shifts", "longitudinal", "f2_share")
+    if not (stored := read_arrays(path, "table", "alpha_s", *rest)):
         return None
+    return DisTheory(Table(stored["table"], stored["alpha_s"], GRID), *(stored[n] for n in rest))

@@ -1,31 +1,18 @@
 """The priors of a parton fit, in its report."""
 
-import json
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from pdfbayes.analyses.pdf.results import sources
+from pdfbayes.analyses.pdf.summary import estimate
 from pdfbayes.cli.report import Section
 from pdfbayes.inference.result import Fit
 from pdfbayes.models.pdf import positivity
-from pdfbayes.stats.rounding import plus_minus
-
-
-def settings_of(fit: Fit) -> dict[str, Any]:
-    """Return the settings that a fit ran with."""
-    return json.loads(fit.tree.attrs["settings"])
-
-
-def estimate(draws: np.ndarray) -> str:
-    """Return the mean and standard deviation as text."""
-    return plus_minus(float(draws.mean()), float(draws.std(ddof=1)))
 
 
 def priors_section(fit: Fit) -> Section:
     """Return every prior, with the posterior of the form's parameters beside it."""
-    settings, stored = settings_of(fit), fit.tree["form_priors"]
+    settings, stored = fit.settings, fit.tree["form_priors"]
     rows = {}
     for name, (mean, sd, above) in stored.to_dataset().to_dataframe().iterrows():
         kind = f"log-normal above {above:g}" if np.isfinite(above) else "normal"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from pdfbayes.io.packed import read_packed, write_packed
+from pdfbayes.io.pdf.packed import read_packed, write_packed
 from pdfbayes.physics.evolution import X_NODES
 
 SHIPPED = Path(__file__).parent

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from pdfbayes.analyses.frame import quietly
 from pdfbayes.analyses.toys import Order
 from pdfbayes.batches import running
 from pdfbayes.batches.folder import Folder, Shard
@@ -21,12 +20,14 @@ from pdfbayes.batches.options import Request
 from pdfbayes.batches.result import Toys
 from pdfbayes.batches.simulation import Truth
 from pdfbayes.batches.study import Study
-from pdfbayes.cli import folders, toy_report
+from pdfbayes.cli import folders
 from pdfbayes.cli.run import NOT_CONVERGED, opened
-from pdfbayes.cli.toy_card import ToySettings
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.cli.toys import report
+from pdfbayes.cli.toys.card import ToySettings
+from pdfbayes.errors import InputError, quietly, unknown
 from pdfbayes.inference.result import load
-from pdfbayes.io.typeset import listing, plain
+from pdfbayes.io.documents import plain
+from pdfbayes.io.typeset import listing
 from pdfbayes.runtime import use_compilation_cache
 
 
@@ -131,7 +132,7 @@ def _finish(toys: Toys, out: Path, began: float) -> int:
             f"The toys are done. {unknown('toys.parameter', asked.parameter, toys.names)}"
         )
     with quietly():
-        summary, highlights, page = toy_report.compose(toys, asked)
+        summary, highlights, page = report.compose(toys, asked)
     kept = Folder(out.expanduser())
     texts = {
         folders.SUMMARY: json.dumps(plain(summary), indent=1, allow_nan=False),
@@ -140,7 +141,7 @@ def _finish(toys: Toys, out: Path, began: float) -> int:
     for name, text in texts.items():
         with kept.writing(name) as partial:
             partial.write_text(text, encoding="utf-8")
-    print(toys.headline, *(f"  - {text}" for text in toy_report.problems(toys)), sep="\n")
+    print(toys.headline, *(f"  - {text}" for text in report.problems(toys)), sep="\n")
     print(f"\n{listing(highlights)}\n")
     print(f"Finished in {time.perf_counter() - began:.0f} s. Open {out / folders.REPORT}")
     return 0 if toys.converged.all() else NOT_CONVERGED

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pdfbayes.io.data_set import dis_kinematics
+from pdfbayes.io.pdf.data_set import dis_kinematics
 from pdfbayes.physics.dis import Kinematics
 
 _M_W = 80.385  # GeV

@@ -7,11 +7,11 @@ from typing import Literal, get_args
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.quoted.records import numbered
+from pdfbayes.io.cells import numbered
 from pdfbayes.physics.measurements import Measurements
+from pdfbayes.stats.definiteness import SINGULAR, smallest_eigenvalue
 
 Growth = Literal["counting", "additive", "multiplicative"]
-SINGULAR = 1e-9  # an eigenvalue of a correlation matrix below this is rounding, not information
 _FLOOR = 1e-3  # the most by which `_with_floor` lowers a χ², as a fraction
 
 
@@ -64,14 +64,6 @@ def assemble(
         physical=np.array([c.physical for c in sources], dtype=bool),
     )
     return measurements, notes
-
-
-def smallest_eigenvalue(covariance: np.ndarray) -> float:
-    """Return that of the correlation matrix, or 0 if a variance is not positive."""
-    if not (np.diag(covariance) > 0).all():
-        return 0.0
-    sd = np.sqrt(np.diag(covariance))
-    return float(np.linalg.eigvalsh(covariance / np.outer(sd, sd))[0])
 
 
 def split_covariance(covariance: np.ndarray, growth: Growth = "additive") -> list[Column]:

@@ -5,11 +5,10 @@ import pandas as pd
 from pdfbayes import plots
 from pdfbayes.analyses.pdf.hessian import least_squares
 from pdfbayes.analyses.pdf.results import sources, tensions
+from pdfbayes.analyses.pdf.summary import DISAGREES
 from pdfbayes.cli.report import Section
 from pdfbayes.inference.result import Fit
 from pdfbayes.stats.rounding import plus_minus, rounded
-
-DISAGREES = 3.0  # standard deviations
 
 
 def least_squares_section(fit: Fit) -> list[Section]:

@@ -8,7 +8,7 @@ from pdfbayes import plots
 from pdfbayes.batches import studies
 from pdfbayes.batches.result import Toys
 from pdfbayes.cli.report import Section, page
-from pdfbayes.cli.toy_card import ToySettings
+from pdfbayes.cli.toys.card import ToySettings
 from pdfbayes.io.typeset import Table
 from pdfbayes.physics.isotopes import UNIT
 from pdfbayes.stats.estimate import Estimate

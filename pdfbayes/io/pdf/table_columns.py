@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.error_budget import Growth
+from pdfbayes.io.pdf.error_budget import Growth
 from pdfbayes.io.sheet import name_and_unit
 
 DIS_COLUMNS = ("observable", "exchange", "charge", "target")

@@ -1,4 +1,4 @@
-"""Fitted spectra: that of a 0νββ search, a template fit's stacks and ranking, and a curve."""
+"""Figures of a template fit: its stacks, and the ranking of its systematics."""
 
 from typing import Any
 
@@ -8,44 +8,14 @@ from matplotlib import colormaps
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.inference.result import Fit
 from pdfbayes.plots.canvas import (
-    BLUE,
     ORANGE,
     POINTS,
-    RED,
     Plot,
     canvas,
-    panel,
     results_of,
     rows_panel,
 )
 from pdfbayes.stats.counts import poisson_errors
-
-
-def spectrum(fit: Fit, *, ax: Any = None) -> Plot:
-    """Plot a 0νββ search's events, its fitted background, and the signal at its limit or median."""
-    results, stored = results_of(fit, "double_beta"), fit.tree["spectrum"].to_dataset()
-    edges, fine, counts = (stored[name].values for name in ("edges", "fine_edges", "counts"))
-    width = np.diff(edges).mean()
-    figure, ax = panel(fit, ax, (8.0, 3.8))
-    ax.stairs(counts * width / np.diff(edges), edges, fill=True, color="0.65", label="data")
-    _, low, middle, high, _ = width * stored["background"].values
-    gaps = np.where(high > 0, 1.0, np.nan)
-    band = {"color": BLUE, "alpha": 0.45, "fill": True, "label": "background, 68%"}
-    ax.stairs(high * gaps, fine, baseline=low * gaps, **band)
-    label = "with the fitted signal" if results["half_life"] else "with the signal at its 90% limit"
-    total = (middle + width * stored["signal"].values) * gaps
-    ax.plot((fine[1:] + fine[:-1]) / 2, total, color=RED, linewidth=1.2, label=label)
-    top = 1.35 * max(counts.max(), np.nanmax(total, initial=0), 1.0)
-    ax.set(
-        xlabel="energy (keV)",
-        ylabel=f"events per {width:.3g} keV",
-        xlim=edges[[0, -1]],
-        ylim=(0, top),
-    )
-    ax.legend(frameon=False, fontsize=9, ncols=3, loc="upper center")
-    if "SIMULATED" in fit.highlights["Data"]:
-        ax.set_title("Simulated data", fontsize=10)
-    return figure
 
 
 def stacks(fit: Fit, channel: str | None = None) -> Plot:
@@ -142,41 +112,4 @@ def ranking(fit: Fit, count: int = 20, *, ax: Any = None) -> Plot:
         twin.tick_params(labelsize=9)
         ax.set_zorder(1)
         ax.patch.set_visible(False)
-    return figure
-
-
-def curve(fit: Fit) -> Plot:
-    """Plot a fitted curve with its 68% and 95% bands, the data, and their pulls."""
-    results_of(fit, "curve")
-    stored = {
-        name: array.values for name, array in fit.tree["curve"].to_dataset().variables.items()
-    }
-    figure, ((top,), (foot,)) = canvas(
-        fit, 2, 1, (7.0, 4.6), sharex=True, hspace=0.06, height_ratios=[3, 1]
-    )
-    for rows, opacity, label in (([0, 4], 0.25, "95%"), ([1, 3], 0.5, "68%")):
-        top.fill_between(
-            stored["grid"],
-            *stored["band"][rows],
-            color=BLUE,
-            alpha=opacity,
-            linewidth=0,
-            label=label,
-        )
-    top.errorbar(
-        stored["x"],
-        stored["y"],
-        [stored["down"].clip(0), stored["up"].clip(0)],
-        label="data",
-        **POINTS,
-    )
-    names = {"histogram": "events per unit of x", "points": "y", "efficiency": "efficiency"}
-    top.set_ylabel(names[fit.tree["curve"].attrs["kind"]])
-    top.legend(frameon=False, fontsize=9, reverse=True)
-    foot.axhspan(-1, 1, color="0.9", linewidth=0)
-    foot.errorbar(stored["x"], stored["pull"], **POINTS)
-    reach = max(
-        2.9, 1.15 * np.max(abs(stored["pull"]), where=np.isfinite(stored["pull"]), initial=0)
-    )
-    foot.set(xlabel="x", ylabel="pull", ylim=(-reach, reach))
     return figure

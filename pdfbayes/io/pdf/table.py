@@ -9,10 +9,10 @@ import numpy as np
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import Cell, numbers
 from pdfbayes.io.covariance_matrix import read_covariance
-from pdfbayes.io.data_set import DataSet, dis_kinematics, paired_bins
-from pdfbayes.io.error_budget import Column, assemble, split_covariance
+from pdfbayes.io.pdf.data_set import DataSet, dis_kinematics, paired_bins
+from pdfbayes.io.pdf.error_budget import Column, assemble, split_covariance
+from pdfbayes.io.pdf.table_columns import DIS_COLUMNS, Heading, parse_heading
 from pdfbayes.io.sheet import read_sheet
-from pdfbayes.io.table_columns import DIS_COLUMNS, Heading, parse_heading
 
 _CHOICES: dict[str, dict[str, Any]] = {
     "observable": {"sigma_r": "sigma_r", "F2": "F2", "FL": "FL"},

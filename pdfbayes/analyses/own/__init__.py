@@ -1,0 +1,1 @@
+"""Any NumPyro program from a card, with its estimates, checks and rivals."""

@@ -1,0 +1,1 @@
+"""Studies of toys on the command line."""
