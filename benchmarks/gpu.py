@@ -47,7 +47,7 @@ def run(platform: str, count: int, cores: set[int]) -> dict[str, dict]:
         check=False,
     )
     if done.returncode:
-        sys.exit(f"The run on '{platform}' failed. A GPU needs: pip install '.[cuda]'")
+        sys.exit(f"The run on '{platform}' failed. A GPU needs: pip install 'pdfbayes[cuda]'")
     return json.loads(done.stdout.splitlines()[-1])
 
 

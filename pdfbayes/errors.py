@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -32,5 +33,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     options = list(by_lower_case.values())
     nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
     hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
-    more = ", ..." if len(options) > 15 else "."
-    return f"Unknown {kind} {name!r}.{hint} The choices are: {', '.join(options[:15])}{more}"
+    more = ", ..." if len(options) > 25 else "."
+    return f"Unknown {kind} {name!r}.{hint} The choices are: {', '.join(options[:25])}{more}"
+
+
+def beside(path: Path) -> str:
+    """Name the file that a missing one was probably meant to be, if there is one."""
+    nearest = difflib.get_close_matches(path.name, [p.name for p in path.parent.glob("*")], 1, 0.8)
+    return f" (but there is {nearest[0]})" if nearest else ""

@@ -19,14 +19,14 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, beside, unknown
 
 
 def located(path: Path, info: ValidationInfo) -> Path:
     """Return the absolute path of a file that a card names."""
     path = ((info.context or Path()) / path.expanduser()).absolute()
     if not path.exists():
-        raise ValueError(f"there is no file {path}")
+        raise ValueError(f"there is no file {path}{beside(path)}")
     return path
 
 

@@ -81,6 +81,8 @@ def test_a_constant_efficiency_has_a_beta_posterior():
         (lambda p: pb.fit_points("line", [1, 2], [3, np.nan], p, 0.1), "row 2.*not a number"),
         (lambda p: pb.fit_points("line", [1, 2], [3, 1], p, [0.1, -1]), "row 2.*negative"),
         (lambda p: pb.fit_points("line", [1, 2], [3, 1], p), "no errors"),
+        (lambda p: pb.fit_histogram("line", ([0.3, 0.2], [0, 2, 4]), p), "normalised to 1"),
+        (lambda p: pb.fit_histogram("line", ([0, 1, 2], [3, 1]), p), "counts must come first"),
         (lambda p: pb.fit_points("lien", [1, 2], [3, 1], p, 0.1), "Did you mean 'line'"),
         (
             lambda p: pb.fit_points("line", [1, 2], [3, 1], {"slope": "flat"}, 0.1),
@@ -91,3 +93,21 @@ def test_a_constant_efficiency_has_a_beta_posterior():
 def test_bad_input(call, message):
     with pytest.raises(pb.InputError, match=message):
         call({"intercept": "flat", "slope": "flat"})
+
+
+@pytest.mark.parametrize("name", ["xerr", "dx", "X error", "sigma_x", "x_low", "exl", "x+"])
+def test_an_error_of_x_never_passes_for_one_of_y(name):
+    with pytest.raises(pb.InputError, match="error or a range of x"):
+        pb.fit_points(
+            "line",
+            [1, 2],
+            [3, 1],
+            {"intercept": "flat", "slope": "flat"},
+            {"xsec": 1, "flux": 1, name: 0.5},
+        )
+
+
+def test_a_posterior_that_its_prior_cuts_off_says_so():
+    for ends, side in (([0, 20], "upper"), ([40, 90], "lower"), ([0, 90], None)):
+        fit = pb.fit_histogram(lambda x, n: n, ([30], [0, 1]), {"n": {"Uniform": ends}}, ess=400)
+        assert [f"{side} bound" in note for note in fit.results["notes"]] == [True] * bool(side)

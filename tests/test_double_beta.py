@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, stats
 
@@ -243,3 +244,15 @@ def test_dates_and_the_wrong_isotope(own):
     assert problem(**own(events, partitions)).partition.tolist() == [0, 1, 1]
     with pytest.raises(pb.InputError, match=r"Xe136.*not in the fit window"):
         problem(**own(), isotope="Xe136")
+
+
+def test_tables_in_memory_percentages_and_another_level(own):
+    files = own()
+    frames = {kind: pd.read_csv(files[kind]) for kind in ("events", "partitions")}
+    frames["partitions"]["efficiency"] = ["60%", "60 %", "70%"]
+    limit = pb.half_life_limit(**files, limit_level=0.95)
+    assert pb.half_life_limit(**files | frames, limit_level=0.95) == pytest.approx(limit)
+    assert limit < pb.half_life_limit(**files)
+    frames["events"]["energy"] /= 1000
+    with pytest.raises(pb.InputError, match=r"'events', row 1 has the energy 2.0381.*in keV"):
+        pb.half_life_limit(**files | frames)

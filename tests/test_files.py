@@ -85,6 +85,7 @@ def test_spreadsheets_keep_their_percentages(tmp_path):
         ("-1.5", "-1,5", r"t.csv, line 2 has"),
         ("0.5,0.3", "0,0", r"t.csv: run #2 has no error"),
         ("lumi", "total", r"line 2, column 'total'.*reads as a total"),
+        ("lumi", "sqrt_s", r"'sqrt_s' does not read as an error"),
         ("lumi", "Sys", r"two columns"),
         ("lumi", "lumi+", r"other side"),
         ("value,stat", "value [GeV],stat [MeV]", r"'stat \[MeV\]' must be in percent, or"),

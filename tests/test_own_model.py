@@ -84,7 +84,9 @@ def test_the_manuals_card_runs(tmp_path, capsys):
     for name, text in re.findall(r"Save this as `(.*?)`.*?```\w+\n(.*?)```", page, re.DOTALL):
         (tmp_path / name).write_text(text)
     assert execute(["run", str(tmp_path / "search.yaml"), "--out", str(tmp_path / "out")]) == 0
-    assert "P(peak | data)" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "P(peak | data)" in printed
+    assert re.search(r"signal under 'inverse root' .*; below .* at 90%", printed)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_the_manuals_card_runs(tmp_path, capsys):
         ("function=missing.py:line", "missing.py"),
         ("function=models.py:lime", "'line'"),
         ("function=card.yaml:line", "cannot be run"),
-        ("function=models.py:broken", "ZeroDivisionError"),
+        ("function=models.py:broken", "at line 14: ZeroDivisionError"),
         ("data.sgima=1", "'sigma'"),
         ("data.x=[1, 2]", "both under 'data' and a column"),
         ("level=68", "level"),

@@ -336,3 +336,17 @@ def test_a_patch_set(tmp_path):
     ):
         with pytest.raises(pb.InputError, match=message):
             problem(**given | more)
+
+
+def test_yields_stored_without_their_squared_weights_have_no_statistical_errors():
+    def kinds(contents, **more):
+        template = hist.Hist.new.Regular(2, 0, 1).Weight()
+        template[...] = np.transpose([contents, contents])
+        channel = {"observed": [1, 2], "processes": {"b": {"template": template, **more}}}
+        made = problem(channels={"SR": channel})
+        return [m.type for m in made.workspace.channels[0].samples[0].modifiers], len(made.notes)
+
+    assert kinds([0.2, 3.5]) == ([], 0)
+    assert kinds([2, 35]) == (["staterror"], 1)
+    with pytest.raises(pb.InputError, match=r"a factor, \{up: 1.1\}, or a size, 110%"):
+        kinds([2, 35], systematics={"xsec": 1.1})

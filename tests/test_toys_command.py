@@ -152,3 +152,13 @@ def test_a_scan_over_a_setting_and_a_truth(card, tmp_path):
         < 0.8 * medians["signal_prior = flat, signal = 0"]
     )
     assert toys.discovery().frame.iloc[:, 0].tolist() == pytest.approx([0, 1, 0, 1], abs=0.05)
+
+
+def test_a_template_expects_its_limit_without_signal_and_at_the_level_of_the_card(tmp_path):
+    processes = {"s": {"template": [1], "normalisation": "mu"}, "b": {"template": [1e-9]}}
+    card = {"model": "template", "channels": {"c": {"observed": [2], "processes": processes}}}
+    (tmp_path / "card.yaml").write_text(json.dumps(card))
+    assert execute(line(tmp_path / "card.yaml", tmp_path / "out", n=100)) == 0
+    found = json.loads((tmp_path / "out" / "summary.json").read_text())
+    mean = found["results"]["expected_limit"]["all"]["mean"]
+    assert abs(mean["value"] + np.log(0.05)) < 4 * mean["mc_error"]

@@ -165,11 +165,11 @@ def run(settings: BDecaySettings, options: Options, progress: bool | None = None
             "solutions": _solutions(fit, problem),
             **frame.bayes_factor(log_factor),
             **frame.p_value(fit, options.seed),
-            "notes": [*quoted.notes],
+            "notes": [
+                *quoted.notes,
+                *frame.cut_off(fit, {n: given["priors"][n] for n in problem.free}),
+            ],
         }
-        for name in problem.free:
-            low, high = frame.bounds_of(given["priors"][name])
-            results["notes"] += frame.pressing(name, fit.draws(name), high, low)
     problems = [f"The Bayes factor: {text}" for each in found for text in each.problems]
     return frame.attach(fit, "b_decays", settings, results, _highlights(results), None, problems)
 

@@ -16,7 +16,7 @@ from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import Labels
 from pdfbayes.io.documents import plain
-from pdfbayes.priors.written import described
+from pdfbayes.priors.written import described, distribution
 from pdfbayes.settings import Settings
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
@@ -99,14 +99,26 @@ def bounds_of(prior: Distribution) -> tuple[Any, Any]:
     return getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
 
 
-def pressing(name: str, draws: np.ndarray, bound: float, low: float = 0.0) -> list[str]:
-    """Return a note if a posterior is cut off by its prior's upper `bound`."""
-    if not np.isfinite(bound - low) or np.mean(draws > bound - 0.05 * (bound - low)) < 0.005:
+def pressing(name: str, draws: np.ndarray, high: float, low: float = 0.0) -> list[str]:
+    """Return a note if a posterior is cut off by a bound of its prior, other than a natural 0."""
+    if not np.isfinite(high - low):
         return []
+    ends = {"upper": high} | ({"lower": low} if low else {})
     return [
-        f"The posterior of {name} presses against the upper bound of its prior, {bound:g}, so "
-        "limits on it reflect that bound and not only the data. Raise it, or set another prior."
+        f"The posterior of {name} presses against the {side} bound of its prior, {end:g}, so it "
+        "reflects that bound and not only the data. Unless that is physical, move it."
+        for side, end in ends.items()
+        if np.mean(abs(draws - end) < min(0.05 * (high - low), draws.std())) >= 0.005
     ]
+
+
+def cut_off(fit: Fit, priors: Mapping[str, Any]) -> list[str]:
+    """Return `pressing` for single numbers, whose priors may be written as in a card."""
+    notes = []
+    for name, given in priors.items():
+        low, high = bounds_of(distribution(name, given))
+        notes += pressing(name, fit.draws(name), high, low)
+    return notes
 
 
 def attach(
@@ -135,3 +147,8 @@ def _written(value: Any) -> str:
     if isinstance(value, Distribution):
         return described(value)
     return getattr(value, "__name__", None) or type(value).__name__
+
+
+def few(names: list[str]) -> str:
+    """List the first names, and count the rest."""
+    return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)

@@ -1,7 +1,6 @@
 """From the rows of `over` to parts: as few programs to compile as their shapes allow."""
 
 import contextlib
-import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import islice
@@ -16,7 +15,7 @@ from pdfbayes.batches.options import Request
 from pdfbayes.batches.parts import Given, Part, Sampled, Stacks, row_of, traceable
 from pdfbayes.errors import InputError
 from pdfbayes.inference.starts import prior_draws
-from pdfbayes.target.program import as_arrays, make_target
+from pdfbayes.target.program import as_arrays, check_call, make_target
 
 Model = Callable[..., Any]
 _LENGTHS = "_lengths"
@@ -71,12 +70,7 @@ def split(
 ) -> list[Part]:
     """Return parts that between them have every row of `columns`."""
     data = {name: value for name, value in data.items() if name not in columns}
-    if not callable(model):
-        raise InputError(f"The model must be a NumPyro program, a function; got {model!r}.")
-    try:
-        inspect.signature(model).bind(**data, **columns)
-    except TypeError as error:
-        raise InputError(f"The data do not match the model's arguments: {error}.") from None
+    check_call(model, data | columns)
     model, columns = _padded(model, data, columns) or (model, columns)
     parts: list[Part] = []
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, beside, unknown
 from pdfbayes.io.documents import parse_yaml, read_yaml
 
 _EXAMPLES = Path(__file__).with_name("examples")
@@ -28,7 +28,8 @@ def locate(name: str) -> Path:
     if path.is_file():
         return path
     if name.lower() not in examples() and (path.suffix or path.name != name or path.exists()):
-        raise InputError(f"There is no card file {name}. 'pdfbayes init hera' writes one to edit.")
+        advice = "." if beside(path) else ". 'pdfbayes init hera' writes one to edit."
+        raise InputError(f"There is no card file {name}{beside(path)}{advice}")
     return example(name)
 
 

@@ -93,7 +93,10 @@ def with_priors(
 
 def _check(priors: Priors, old: Target) -> None:
     if not isinstance(priors, Mapping) or not priors:
-        raise InputError(f"Priors must map sites to NumPyro distributions; got {priors!r:.80}.")
+        raise InputError(
+            f"Priors must map sites to NumPyro distributions; got {priors!r:.80}. For 1/√s up to "
+            "50, that is dist.DoublyTruncatedPowerLaw(-0.5, 0.0, 50.0)."
+        )
     latent, roles = dict(old.program.layout.shapes), old.program.roles
     factors = roles.prior + roles.unclear
     for name, prior in priors.items():

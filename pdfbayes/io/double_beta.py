@@ -19,6 +19,7 @@ from pdfbayes.settings import Record
 
 FWHM = 2.3548200450309493  # in standard deviations
 
+Table = Path | str | list[dict[str, Any]]  # a file, or its rows
 _TIMES = ("timestamp", "time", "date")
 # By column: its other names, its default if it has one, and its unit.
 _NUMBERS: dict[str, tuple[tuple[str, ...], float | None, str]] = {
@@ -51,9 +52,11 @@ class _Partitions(Record):
     partitions: dict[str, Any]
 
 
-def read_events(path: Path) -> pd.DataFrame:
+def read_events(given: Table) -> pd.DataFrame:
     """Return `energy`, and `experiment`, `detector` and `time` as far as the file has them."""
-    if path.suffix.lower() == ".json":
+    if isinstance(given, list):
+        sheet = Sheet.of("'events'", _records("'events'", given, "its rows"), "row")
+    elif (path := Path(given)).suffix.lower() == ".json":
         content = read_json(path)
         listed = content.get("events") if isinstance(content, dict) else None
         sheet = Sheet.of(path, _records(path, listed, "'events'"), "event")
@@ -61,27 +64,21 @@ def read_events(path: Path) -> pd.DataFrame:
         sheet = read_sheet(path, ("energy", "experiment", "detector", *_TIMES), empty=True)
     _check_unit(sheet, ("energy",), "kev")
     times = sheet.find(*_TIMES)
-    columns = {"energy": numbers(path, sheet.require("energy")), **_labels(sheet, None)}
-    columns["time"] = _seconds(path, times) if times else np.nan
-    return pd.DataFrame(columns | {"place": [f"{path}, {sheet.noun} {n}" for n, _ in sheet.rows]})
+    columns = {"energy": numbers(sheet.path, sheet.require("energy")), **_labels(sheet)}
+    columns["time"] = _seconds(sheet.path, times) if times else np.nan
+    return pd.DataFrame(columns | {"place": _places(sheet)})
 
 
-def read_partitions(path: Path) -> pd.DataFrame:
+def read_partitions(given: Table) -> pd.DataFrame:
     """Return a row for each partition; `window` is None where the file gives none."""
-    if path.suffix.lower() != ".json":
-        sheet = read_sheet(path, ("exposure", "detector", "eff_tot", "efficiency"))
-        known = [*_OTHERS, *(key for name, (more, *_) in _NUMBERS.items() for key in (name, *more))]
-        for title, _ in sheet.columns():
-            if key_of(title) not in known and not key_of(title).startswith("ignore:"):
-                raise InputError(f"{path}: {unknown('column', title, known)}")
-        table = _partitions(sheet, bool(sheet.find("frac")))
-        for name, keys in _GROUPS.items():
-            cells = sheet.find(*keys)
-            demand(
-                path, cells or [], np.array([c.text != "" for c in cells or []]), "names nothing"
-            )
-            table[name] = [cell.text for cell in cells] if cells else "all"
-        return table.assign(window=None)
+    if isinstance(given, list):
+        if not given:
+            raise InputError("'partitions' has no rows.")
+        return _from_table(
+            Sheet.of("'partitions'", _records("'partitions'", given, "its rows"), "row")
+        )
+    if (path := Path(given)).suffix.lower() != ".json":
+        return _from_table(read_sheet(path, ("exposure", "detector", "eff_tot", "efficiency")))
     file, tables = _Partitions.read(read_json(path), path), []
     for name, listed in file.partitions.items():
         if name not in file.fit_groups:
@@ -107,6 +104,20 @@ def read_partitions(path: Path) -> pd.DataFrame:
     return pd.concat([table for table in tables if len(table)], ignore_index=True)
 
 
+def _from_table(sheet: Sheet) -> pd.DataFrame:
+    known = [*(key for name, (more, *_) in _NUMBERS.items() for key in (name, *more)), *_OTHERS]
+    for title, _ in sheet.columns():
+        if key_of(title) not in known and not key_of(title).startswith("ignore:"):
+            absent = [key for key in known if not sheet.find(key)]
+            raise InputError(f"{sheet.path}: {unknown('column', title, absent)}")
+    table = _partitions(sheet, bool(sheet.find("frac")))
+    for name, keys in _GROUPS.items():
+        cells = sheet.find(*keys) or []
+        demand(sheet.path, cells, np.array([cell.text != "" for cell in cells]), "names nothing")
+        table[name] = [cell.text for cell in cells] or "all"
+    return table.assign(window=None)
+
+
 def checked_window(ranges: Sequence[Sequence[float]], what: str) -> tuple[tuple[float, ...], ...]:
     """Return energy ranges in rising order, if they are apart."""
     window = tuple(sorted(map(tuple, ranges)))
@@ -117,15 +128,15 @@ def checked_window(ranges: Sequence[Sequence[float]], what: str) -> tuple[tuple[
     return window
 
 
-def _records(path: Path, listed: Any, what: str) -> list[dict[str, Any]]:
+def _records(path: Path | str, listed: Any, what: str) -> list[dict[str, Any]]:
     if not (isinstance(listed, list) and all(isinstance(each, dict) for each in listed)):
         raise InputError(f"{path} must have a list of objects under {what}.")
     return listed
 
 
-def _labels(sheet: Sheet, default: str | None) -> dict[str, Any]:
+def _labels(sheet: Sheet) -> dict[str, Any]:
     found = {name: sheet.find(name) for name in ("experiment", "detector")}
-    return {name: [c.text for c in cells] if cells else default for name, cells in found.items()}
+    return {name: [c.text for c in cells] if cells else None for name, cells in found.items()}
 
 
 def _check_unit(sheet: Sheet, keys: tuple[str, ...], unit: str) -> None:
@@ -139,20 +150,26 @@ def _check_unit(sheet: Sheet, keys: tuple[str, ...], unit: str) -> None:
 
 
 def _partitions(sheet: Sheet, tailed: bool) -> pd.DataFrame:
-    path, columns = sheet.path, _labels(sheet, None)
+    path, columns = sheet.path, _labels(sheet)
     for name, (others, default, unit) in _NUMBERS.items():
         _check_unit(sheet, (name, *others), unit)
         of_tail = name in ("frac", "tau", "sigma")
         needed = (
             default is None
             or (tailed and name in ("frac", "tau"))
-            or (tailed and sheet.noun != "line" and of_tail)
+            or (tailed and sheet.noun.endswith("partition") and of_tail)
         )
         cells = sheet.require(name, *others) if needed else sheet.find(name, *others)
         if cells is None or (of_tail and not tailed):
             columns[name] = np.full(len(sheet.rows), default)
             continue
-        values = numbers(path, cells)
+        # The error of an efficiency could be relative or absolute, and so takes no percentage.
+        percent = np.array([name == "eff_tot" and cell.text.endswith("%") for cell in cells], bool)
+        bare = [
+            c._replace(text=c.text[:-1].strip()) if p else c
+            for c, p in zip(cells, percent, strict=True)
+        ]
+        values = numbers(path, bare) / np.where(percent, 100, 1)
         demand(path, cells, (values >= 0) | (name == "bias"), "is negative")
         demand(path, cells, (values <= 1) | (name not in ("eff_tot", "frac")), "is above 1")
         columns[name] = values / (
@@ -164,7 +181,11 @@ def _partitions(sheet: Sheet, tailed: bool) -> pd.DataFrame:
         cells = sheet.find(f"{name}_ts", name)
         columns[name] = _seconds(path, cells) if cells else np.full(len(sheet.rows), default)
     demand(path, cells or [], columns["end"] >= columns["start"], "is before the start")
-    return pd.DataFrame(columns | {"place": [f"{path}, {sheet.noun} {n}" for n, _ in sheet.rows]})
+    return pd.DataFrame(columns | {"place": _places(sheet)})
+
+
+def _places(sheet: Sheet) -> list[str]:
+    return [f"{sheet.path}, {sheet.noun} {number}" for number, _ in sheet.rows]
 
 
 def _seconds(path: Path | str, cells: list[Cell]) -> np.ndarray:

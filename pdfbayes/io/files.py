@@ -24,7 +24,9 @@ def read_text(path: Path) -> str:
     try:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it with that encoding.") from error
+        raise InputError(
+            f"{path} is not UTF-8 text; save it with that encoding, which Excel calls 'CSV UTF-8'."
+        ) from error
 
 
 def check_archive(path: Path) -> None:

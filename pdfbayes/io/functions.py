@@ -1,6 +1,7 @@
 """Functions in users' own Python files."""
 
 import runpy
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,12 +33,21 @@ def function_of(given: Any) -> Callable[..., Any]:
     return load_function(Path(file), name)
 
 
+def failure(error: Exception, path: Path) -> str:
+    """Finish a sentence on an error in the user's file, with its line if that is known."""
+    lines = [
+        at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(path)
+    ]
+    reason = str(error).partition("\n")[0].rstrip(".")
+    return f"{f' at line {lines[-1]}' if lines else ''}: {type(error).__name__}: {reason}."
+
+
 def load_function(path: Path, name: str) -> Callable[..., Any]:
     """Run the file, as a module and not as a script, and return its function of that name."""
     try:
         names = runpy.run_path(str(path))
     except Exception as error:
-        raise InputError(f"{path} cannot be run: {type(error).__name__}: {error}.") from error
+        raise InputError(f"{path} cannot be run{failure(error, path)}") from error
     if not callable(names.get(name)):
         own = [
             key for key, value in names.items() if getattr(value, "__module__", "") == "<run_path>"

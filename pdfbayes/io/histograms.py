@@ -77,7 +77,11 @@ def _convert(given: Any) -> Histogram:
             counts, ends = (np.array(part, float) for part in given)
             if len(ends) == counts.size + 1:  # as numpy.histogram returns them
                 return Histogram(counts, None, (ends,))
+            if len(ends) == counts.size - 1:
+                raise InputError("the counts must come first, as in (counts, edges).")
         return Histogram(np.ravel(np.array(given, float)))
+    except InputError:
+        raise
     except (TypeError, ValueError):
         raise InputError(f"{given!r:.60} is no list of numbers, histogram or file.") from None
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, numbers, read_pages, split
 
@@ -79,15 +81,18 @@ def read_sheet(
     path: Path, keys: Collection[str], key: Callable[[str], str] = key_of, *, empty: bool = False
 ) -> Sheet:
     """Return the table whose header has the most of `keys`; it may have no rows only if `empty`."""
+    pages = read_pages(path)
     found = {
         name: reading
-        for name, lines in read_pages(path).items()
+        for name, lines in pages.items()
         if (reading := _find_header(lines, keys, key))
     }
     if not found:
         wanted = f"a column named '{next(iter(keys))}'"
         wanted = wanted if len(keys) == 1 else f"any of the columns {', '.join(keys)}"
-        raise InputError(f"{path} has no header with {wanted}.")
+        top = [line for lines in pages.values() for line in lines[:20] if has_content(line)][:2]
+        start = f" It starts with {' / '.join(top)!r:.120}." * bool(top)
+        raise InputError(f"{path} has no header with {wanted}.{start}")
     if len(found) > 1:
         raise InputError(f"{path} has such a table on the sheets {', '.join(found)}. Keep one.")
     ((separator, header, lines),) = found.values()
@@ -159,3 +164,21 @@ def _find_header(
         return None
     _, number, separator, header = max(readings, key=lambda reading: reading[0])
     return separator, header, [(n, line) for n, line in content if n > number]
+
+
+def rows_of(value: Any) -> Any:
+    """Return a DataFrame or ``{heading: column}`` as a list of rows, and anything else as it is."""
+    if hasattr(value, "to_dict"):
+        table = value.reset_index(drop=value.index.name is None and value.index.dtype.kind in "iu")
+        table = table.rename(columns={"index": "name"}).astype(object)
+        # An empty cell is a source that does not apply.
+        return table.where(table.notna(), None).to_dict("records")
+    if not isinstance(value, Mapping):
+        return value
+    try:
+        columns = np.broadcast_arrays(
+            *(np.array(np.asarray(v).tolist(), object, ndmin=1) for v in value.values())
+        )
+    except ValueError:
+        raise ValueError("its columns differ in their lengths") from None
+    return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from numpyro.distributions.constraints import is_dependent
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import is_number
@@ -47,16 +48,24 @@ def distribution(site: str, given: Any) -> dist.Distribution:
     arguments = numeric(arguments)
     try:
         with numpyro.validation_enabled():
-            if isinstance(arguments, dict):
-                found = family(**as_arrays(arguments))
-            else:
-                listed = arguments if isinstance(arguments, list) else [arguments]
-                found = family(*as_arrays({str(n): v for n, v in enumerate(listed)}).values())
+            found = _made(family, arguments)
         if np.any(getattr(found, "low", -np.inf) >= getattr(found, "high", np.inf)):
             raise ValueError("its lower end must be below its upper one.")
     except (TypeError, ValueError, AssertionError) as error:
         raise InputError(f"The prior {given!r} of '{site}' is not valid: {error}") from None
     return found
+
+
+def _made(family: Any, arguments: Any) -> dist.Distribution:
+    if not isinstance(arguments, dict):
+        listed = arguments if isinstance(arguments, list) else [arguments]
+        arguments = inspect.signature(family).bind(*listed).arguments
+    given = as_arrays(arguments)
+    # People write 0 for 0.0, and some distributions cannot differentiate past an integer.
+    for name, constraint in getattr(family, "arg_constraints", {}).items():
+        if name in given and (is_dependent(constraint) or not constraint.is_discrete):
+            given[name] = given[name] * 1.0
+    return family(**given)
 
 
 def is_flat(given: Any) -> bool:

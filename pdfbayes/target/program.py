@@ -127,16 +127,7 @@ class Target:
 def make_target(model: Callable[..., Any], data: Mapping[str, Any] | None) -> Target:
     """Stage `model`, with as much of `data` as it allows left as arguments of the compiled code."""
     data = {} if data is None else data
-    if not callable(model):
-        raise InputError(f"The model must be a NumPyro program, a function; got {model!r}.")
-    if not isinstance(data, Mapping):
-        kind = type(data).__name__
-        raise InputError(f"The data must map the model's argument names to values; got a {kind}.")
-    try:
-        inspect.signature(model).bind(**data)
-    except TypeError as error:
-        raise InputError(f"The data do not match the model's arguments: {error}.") from None
-
+    check_call(model, data)
     leaves, structure = jax.tree.flatten(as_arrays(data))
     # A program may need some numbers while it is traced: an integer for a shape, a float for a
     # branch, an array for NumPy. Each attempt that fails turns more of them into constants, and
@@ -146,6 +137,24 @@ def make_target(model: Callable[..., Any], data: Mapping[str, Any] | None) -> Ta
         with contextlib.suppress(Exception):
             return _stage(model, leaves, structure, kinds)
     return _stage(model, leaves, structure, ())
+
+
+def check_call(model: Any, data: Any) -> None:
+    """Refuse a model that is no function, or data that are not its arguments."""
+    if not callable(model):
+        raise InputError(f"The model must be a NumPyro program, a function; got {model!r}.")
+    if not isinstance(data, Mapping):
+        kind = type(data).__name__
+        raise InputError(f"The data must map the model's argument names to values; got a {kind}.")
+    signature = inspect.signature(model)
+    try:
+        signature.bind_partial(**data)  # a misspelt name comes before the one that it leaves out
+        signature.bind(**data)
+    except TypeError as error:
+        raise InputError(
+            "The data do not match the model's arguments, "
+            f"{', '.join(signature.parameters)}: {error}."
+        ) from None
 
 
 def as_arrays(data: Mapping[str, Any]) -> dict[str, Any]:

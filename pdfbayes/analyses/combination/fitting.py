@@ -90,6 +90,17 @@ def run(settings: CombinationSettings, options: Options, progress: bool | None =
             "scan": scan,
             "notes": [*problem.budget.notes, *problem.checked[1], *notes],
         }
+        results["notes"] += frame.cut_off(
+            fit,
+            {"mu": settings.prior}
+            if problem.names == ["mu"] and not settings.priors
+            else settings.priors,
+        )
+    if results["least_squares"]["p_value"] > 0.999 and results["least_squares"]["ndof"] > 1:
+        results["notes"].append(
+            "The measurements agree far better than their errors allow. Check that every column "
+            "is an error, in the units of the values, and whether any is correlated."
+        )
     return frame.attach(fit, "combination", settings, results, _highlights(results))
 
 
@@ -140,7 +151,7 @@ def _highlights(results: dict[str, Any]) -> dict[str, str]:
         )
     ]
     shown["Error on the error"] = (
-        f"{results['error_on_error']:g}" + f"; its own for {_few(own)}" * bool(own)
+        f"{results['error_on_error']:g}" + f"; its own for {frame.few(own)}" * bool(own)
     )
     quality = f"χ² = {blue['chi2']:.4g} for {blue['ndof']} degrees of freedom"
     factor = f"scale factor {pdg['scale_factor']:.2f}"
@@ -155,11 +166,8 @@ def _highlights(results: dict[str, Any]) -> dict[str, str]:
     for name, source in results["sources"].items():
         kind = "Uncorrelated errors" if source["correlation"] == 0 else "Correlated errors"
         groups.setdefault(kind, []).append(name)
-    shown |= {kind: _few(names) for kind, names in groups.items()}
+    shown |= {kind: frame.few(names) for kind, names in groups.items()}
     for name, each in sorted(results["scales"].items(), key=lambda pair: -pair[1]["median"])[:1]:
-        shown["Largest scale factor"] = f"{each['median']:.2f} ({name})"
+        inflated = each["median"] > 1.05
+        shown["Largest scale factor"] = f"{each['median']:.2f} ({name})" if inflated else "about 1"
     return shown
-
-
-def _few(names: list[str]) -> str:
-    return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)

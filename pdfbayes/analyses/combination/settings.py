@@ -10,27 +10,10 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from pdfbayes.io.functions import Function
+from pdfbayes.io.sheet import rows_of
 from pdfbayes.settings import ErrorOnError, Positive, Settings, listed, located
 
 _NAMED = {"none": 0.0, "uncorrelated": 0.0, "full": 1.0, "correlated": 1.0}
-
-
-def rows_of(value: Any) -> Any:
-    """Return a DataFrame or ``{heading: column}`` as a list of rows, and anything else as it is."""
-    if hasattr(value, "to_dict"):
-        table = value.reset_index(drop=value.index.name is None and value.index.dtype.kind in "iu")
-        table = table.rename(columns={"index": "name"}).astype(object)
-        # An empty cell is a source that does not apply.
-        return table.where(table.notna(), None).to_dict("records")
-    if not isinstance(value, Mapping):
-        return value
-    try:
-        columns = np.broadcast_arrays(
-            *(np.array(np.asarray(v).tolist(), object, ndmin=1) for v in value.values())
-        )
-    except ValueError:
-        raise ValueError("its columns differ in their lengths") from None
-    return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _data(value: Any, info: ValidationInfo) -> Any:

@@ -108,11 +108,16 @@ def run(settings: CurveSettings, options: Options, progress: bool | None = None)
             "scales": influence.scales(fit, points) if points else {},
             "notes": [*points.budget.notes, *points.checked[1]] if points else [],
         }
+        results["notes"] += frame.cut_off(fit, settings.priors)
+    if settings.kind == "histogram" and (problem.arguments["counts"] % 1).any():
+        results["notes"].append("Some counts are fractional. If they are weighted, fit points.")
     shown = {"Data": "SIMULATED"} if settings.simulated else {}
     shown |= {
         name: frame.in_words(found) for name, found in list(results["estimates"].items())[:10]
     }
-    shown |= {"Error on the error": f"{settings.error_on_error:g}"} if points else {}
+    if points:
+        shown["Errors of y"] = frame.few([source.name for source in points.budget.sources])
+        shown["Error on the error"] = f"{settings.error_on_error:g}"
     shown["Goodness of fit"] = frame.p_in_words(results)
     return frame.attach(fit, "curve", settings, results, shown, {"curve": group}, problems)
 

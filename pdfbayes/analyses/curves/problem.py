@@ -1,6 +1,7 @@
 """A curve fit that is ready to sample, and what a user can choose about it."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,18 +12,23 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from pdfbayes.analyses.combination import problem as combination
 from pdfbayes.analyses.combination.budget import resolve
-from pdfbayes.analyses.combination.settings import ErrorSettings, rows_of
+from pdfbayes.analyses.combination.settings import ErrorSettings
 from pdfbayes.analyses.curves.shapes import SHAPES
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import demand, numbers
 from pdfbayes.io.functions import function_of, named_function
 from pdfbayes.io.histograms import edges_of, histogram_of, reference
 from pdfbayes.io.quoted.table import from_sheet
-from pdfbayes.io.sheet import Sheet, key_of, read_sheet
+from pdfbayes.io.sheet import Sheet, key_of, read_sheet, rows_of
 from pdfbayes.models.combination import combination_model
 from pdfbayes.models.curves import efficiency_model, histogram_model
 from pdfbayes.models.functions import Formula
 
+_ERROR = r"(d|e|s|u|σ|δ|err|errors?|unc|uncertainty|sigma|delta|stat|syst?)"
+_SIDE = r"(l|h|[\W_].*)?"
+_ALONG_X = re.compile(
+    rf"{_ERROR}_?x{_SIDE}|x_?{_ERROR}{_SIDE}|x_?([-+−]|lo|hi|min|max|up|down|width).*|low|high"
+)
 _RENAMED = {"x": "bin:x", "y": "value"}
 
 
@@ -108,6 +114,13 @@ def _sheet(data: Any, keys: tuple[str, ...]) -> Sheet:
 def _points(settings: CurveSettings, curve: Callable[..., Any]) -> Problem:
     sheet = _sheet(settings.data, ("x", "y", "value"))
     sheet.require("x")
+    for title in sheet.header:
+        if _ALONG_X.fullmatch(key_of(title)):
+            raise InputError(
+                f"{sheet.path}: {title!r} reads as an error or a range of x, but x is taken as "
+                "exact and every other column as an error of y. Rename it 'ignore:x' to leave it "
+                "out, or give its effect on y, the slope times it, in a column 'spread'."
+            )
     header = [
         _RENAMED[key_of(t)] + t.strip()[1:] if key_of(t) in _RENAMED else t for t in sheet.header
     ]
@@ -138,6 +151,8 @@ def _histogram(settings: CurveSettings, curve: Callable[..., Any]) -> Problem:
         raise InputError(
             f"The histogram's bin {negative.argmax() + 1} is negative, {counts[negative][0]:g}."
         )
+    if (counts % 1).any() and np.isclose([counts.sum(), counts @ np.diff(edges[0])], 1, 1e-3).any():
+        raise InputError("The histogram is normalised to 1, but a Poisson fit needs its counts.")
     x = (edges[0][1:] + edges[0][:-1]) / 2
     formula, priors, _ = combination.with_function(curve, settings.priors, {"x": x}, [""] * len(x))
     arguments = {"counts": counts, "curve": formula, "priors": priors}

@@ -13,7 +13,7 @@ from pdfbayes.analyses.double_beta.settings import DoubleBetaSettings
 from pdfbayes.errors import quietly
 from pdfbayes.inference.evidence.choice import evidence
 from pdfbayes.inference.options import Options
-from pdfbayes.inference.result import Fit, check_level
+from pdfbayes.inference.result import Fit
 from pdfbayes.models.double_beta.exact import SignalPosterior
 from pdfbayes.models.double_beta.program import STEEPEST
 from pdfbayes.physics.isotopes import UNIT
@@ -34,7 +34,7 @@ def fit_double_beta(*, progress: bool | None = None, **choices: Any) -> Fit:
     Parameters
     ----------
     events, partitions : file or list of files
-        ZeroNuFit's JSON files, or tables.
+        ZeroNuFit's JSON files, or tables. A DataFrame or ``{heading: column}`` will do for a file.
     spectrum : mapping, optional
         In place of `partitions`, for a binned fit: `exposure`, `efficiency`, `fwhm` and more, with
         `counts` unless there are `events`. See docs/double-beta.md.
@@ -49,6 +49,8 @@ def fit_double_beta(*, progress: bool | None = None, **choices: Any) -> Fit:
         The end of each background index's flat prior, in events per keV kg yr.
     background_prior : mapping, optional
         ``{"mean": ..., "sd": ...}`` for a normal prior in its place.
+    limit_level : float, default 0.90
+        That of `half_life_limit` in the results.
     simulated : bool, default False
         Whether to label the data as simulated.
 
@@ -60,14 +62,13 @@ def fit_double_beta(*, progress: bool | None = None, **choices: Any) -> Fit:
     return run(*frame.parse(DoubleBetaSettings, choices), progress)
 
 
-def half_life_limit(level: float = 0.90, **choices: Any) -> Estimate:
+def half_life_limit(**choices: Any) -> Estimate:
     """Return only the lower limit on the half-life, in years; `choices` are `fit_double_beta`'s.
 
     Where quadrature applies it takes milliseconds, as nothing is sampled or compiled.
     """
-    check_level(level)
     settings, options = frame.parse(DoubleBetaSettings, choices)
-    problem = prepare(settings)
+    problem, level = prepare(settings), settings.limit_level
     if exact := problem.exact(problem.energy, problem.partition):
         limit = Estimate(
             float(exact.quantile(level)), _QUADRATURE_ERROR * float(exact.quantile(level))
@@ -102,6 +103,7 @@ def run(settings: DoubleBetaSettings, options: Options, progress: bool | None = 
             "half_life_limit_90": half_life,
             "half_life_limit_90_mc_error": half_life * limit.error / limit,
             "signal_limit_90": limit,
+            "half_life_limit": 1 / (UNIT * _quantiles(fit, exact, [settings.limit_level])[0]),
             "half_life": {"median": median, "central_68": [low, high]} if found else None,
             "m_bb_limit_90": search.isotope.majorana_mass(half_life),
             "m_bb": search.isotope.majorana_mass(median) if found else None,
@@ -137,7 +139,7 @@ def _sample(problem: Problem, options: Options, for_limit: bool, progress: bool 
     """Sample; `for_limit`, again and longer if the limit's Monte Carlo error is too large."""
     while True:
         fit = frame.sample(problem.model, problem.arguments, options, problem.labels, progress)
-        limit = fit.upper_limit("signal", 0.9)
+        limit = fit.upper_limit("signal", problem.settings.limit_level)
         excess = limit.error / limit / _LIMIT_ERROR
         if not (for_limit and fit.converged and excess > 1) or options.ess >= _MOST_ESS:
             return fit
@@ -219,9 +221,10 @@ def _highlights(results: dict[str, Any], settings: DoubleBetaSettings) -> dict[s
         shown["Half-life"] += f", {prior} prior"
     else:
         shown["Half-life"] = (
-            f"> {results['half_life_limit_90']:.3g} yr (90% credible, {prior} prior)"
+            f"> {results['half_life_limit']:.3g} yr "
+            f"({100 * settings.limit_level:g}% credible, {prior} prior)"
         )
-    if masses := results["m_bb"] or results["m_bb_limit_90"]:
+    if masses := results["m_bb"] or settings.nucleus.majorana_mass(results["half_life_limit"]):
         shown["m_ββ"] = "{}{:.0f} to {:.0f} meV, by matrix element".format(
             "" if found else "< ", *masses
         )
@@ -231,7 +234,8 @@ def _highlights(results: dict[str, Any], settings: DoubleBetaSettings) -> dict[s
     )
     shown["P(background only | data)"] = f"{results['p_background_only']:.3g}: {claim}"
     for name, index in list(results["backgrounds"].items())[:6]:
-        ends = " to ".join(f"{end:.2e}" for end in np.ravel(index["smallest_68"])[[0, -1]])
+        low, high = np.ravel(index["smallest_68"])[[0, -1]]
         label = "Background index" + f" {name}" * (len(results["backgrounds"]) > 1)
-        shown[label] = f"{index['mode']:.2e} (68% within {ends}) per keV kg yr"
+        within = f"{index['mode']:.2e} (68% within {low:.2e} to {high:.2e})"
+        shown[label] = (within if low > 0.01 * high else f"< {high:.2e} (68%)") + " per keV kg yr"
     return shown | {"Goodness of fit": frame.p_in_words(results)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -100,12 +101,20 @@ class Problem:
 
 def prepare(settings: DoubleBetaSettings) -> Problem:
     """Read and check the events and partitions."""
-    for files in (settings.events, settings.partitions):
+    for given in (settings.events, settings.partitions):
+        files = [Path(each) for each in given if isinstance(each, str)]
         for path in (p for i, p in enumerate(files) if any(map(p.samefile, files[:i]))):
             raise InputError(f"{path} is listed twice, which would count it twice.")
     tables = [table for table in map(read_events, settings.events) if len(table)]
     events = pd.concat(tables, ignore_index=True) if tables else None
     window = settings.window and checked_window(settings.window, "'window'")
+    q = settings.nucleus.q_value
+    if events is not None and not events["energy"].between(q / 100, 100 * q).any():
+        raise InputError(
+            f"{events['place'][0]} has the energy {events['energy'][0]:g}, and no event "
+            "is anywhere "
+            f"near {q:g}. Energies must be in keV."
+        )
     problem = (
         _binned(settings, settings.spectrum, events, window)
         if settings.spectrum

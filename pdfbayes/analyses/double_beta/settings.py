@@ -1,22 +1,35 @@
 """What a user can choose about a 0νββ search."""
 
+import os
 import re
 import unicodedata
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import numpyro.distributions as dist
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from pdfbayes.errors import unknown
 from pdfbayes.io.histograms import Given
+from pdfbayes.io.sheet import rows_of
 from pdfbayes.models.double_beta import Priors
 from pdfbayes.models.double_beta.exact import SignalPrior
 from pdfbayes.physics.isotopes import ISOTOPES, Isotope
-from pdfbayes.settings import ExistingPath, Positive, Settings, listed
+from pdfbayes.settings import Positive, Settings, listed, located
 
-Files = Annotated[list[ExistingPath], BeforeValidator(listed)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+def _tables(value: Any, info: ValidationInfo) -> Any:
+    """Return each table as the path of its file, or as a list of its rows."""
+    entries = [rows_of(entry) for entry in listed(value)]
+    if not all(isinstance(entry, str | os.PathLike | list) for entry in entries):
+        raise ValueError("it must be a file, a DataFrame, {heading: column}, or a list of those")
+    return [e if isinstance(e, list) else str(located(Path(e), info)) for e in entries]
+
+
+Tables = Annotated[Any, AfterValidator(_tables)]
 
 
 class IsotopeSettings(Settings):
@@ -74,8 +87,8 @@ class DoubleBetaSettings(Settings):
 
     ESS: ClassVar[float] = 4000
 
-    events: Files = Field(default_factory=list)
-    partitions: Files = Field(default_factory=list)
+    events: Tables = Field(default_factory=list)
+    partitions: Tables = Field(default_factory=list)
     spectrum: Spectrum | None = None
     window: Annotated[list[tuple[float, float]] | None, BeforeValidator(_window)] = None
     isotope: Annotated[IsotopeSettings, BeforeValidator(_isotope)] = Field(
@@ -87,6 +100,7 @@ class DoubleBetaSettings(Settings):
     background: Literal["flat", "linear", "exponential"] = "flat"
     background_max: Positive = 0.1
     background_prior: Expected | None = None
+    limit_level: float = Field(0.90, gt=0, lt=1)
     simulated: bool = False
 
     @model_validator(mode="after")

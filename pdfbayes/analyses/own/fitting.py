@@ -1,6 +1,7 @@
 """Fitting the program of a card, and answering what the card asks about it."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from pdfbayes.inference.evidence.comparison import compare
 from pdfbayes.inference.options import Options
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.sensitivity import sensitivity
+from pdfbayes.io.functions import failure
 from pdfbayes.io.typeset import Table
 from pdfbayes.priors.written import distribution
 from pdfbayes.stats.estimate import Estimate
@@ -45,10 +47,8 @@ def run(settings: OwnSettings, options: Options) -> Fit:
         except InputError:
             raise
         except Exception as error:  # the user's own code, which needs no traceback through ours
-            reason = str(error).partition("\n")[0]
-            raise InputError(
-                f"{settings.function} fails: {type(error).__name__}: {reason}"
-            ) from error
+            file = Path(settings.function.rpartition(":")[0])
+            raise InputError(f"{settings.function} fails{failure(error, file)}") from error
         answers: dict[str, Any] = {
             "estimates": _estimates(fit, settings),
             **_checks(fit, settings, options.seed),
@@ -78,7 +78,9 @@ def run(settings: OwnSettings, options: Options) -> Fit:
             ]
         found_values = {name: each and each.get("values", each) for name, each in answers.items()}
         results = {"mode": fit.mode()} | found_values
-    fit = frame.attach(fit, "numpyro", settings, results, _highlights(answers), None, problems)
+    fit = frame.attach(
+        fit, "numpyro", settings, results, _highlights(answers, interest(settings)), None, problems
+    )
     tables = {name: each["texts"] for name, each in answers.items() if each and "texts" in each}
     fit.tree.attrs["tables"] = json.dumps(tables)
     return fit
@@ -87,6 +89,11 @@ def run(settings: OwnSettings, options: Options) -> Fit:
 def toys(settings: OwnSettings, order: Order) -> list[Part]:
     """Return pseudo-experiments; parameters without a true value are drawn from their priors."""
     return order.simulated(*list(settings.programs().values())[-1], {})
+
+
+def interest(settings: OwnSettings) -> str | None:
+    """Return the parameter that the card requotes, if any."""
+    return settings.sensitivity.parameter if settings.sensitivity else None
 
 
 def _shown(fit: Fit) -> list[str]:
@@ -127,10 +134,19 @@ def _stored(table: Table) -> dict[str, Any]:
     return {"values": table.values(), "texts": table.texts().to_dict("index")}
 
 
-def _highlights(answers: dict[str, Any]) -> dict[str, str]:
+def _in_words(row: dict[str, Any]) -> str:
+    """Write a row of estimates as its mean and sd, and its upper limit."""
+    title = next(title for title in row if title.startswith("upper limit"))
+    moments = plus_minus(row["mean"]["value"], row["sd"]["value"])
+    return f"{moments}; below {Estimate(*row[title].values())} at {title.split()[-1]}"
+
+
+def _highlights(answers: dict[str, Any], requoted: str | None) -> dict[str, str]:
     """Return the first parameters, the p-value, the evidence and the models' probabilities."""
     rows = list(answers["estimates"]["values"].items())[:_MOST_HIGHLIGHTS]
-    shown = {name: plus_minus(row["mean"]["value"], row["sd"]["value"]) for name, row in rows}
+    shown = {name: _in_words(row) for name, row in rows}
+    for label, row in list(answers.get("sensitivity", {}).get("values", {}).items())[1:]:
+        shown[f"{requoted} under '{label}'"] = _in_words(row)
     if (test := answers["goodness_of_fit"])["p_value"] is not None:
         shown["Goodness of fit"] = test["text"].removeprefix("NOT CONVERGED: ").partition(";")[0]
     if z := answers.get("evidence"):

@@ -84,7 +84,8 @@ def export_lhapdf(
     coupling = "Each member has its own alpha_s, so errors include that of alpha_s."
     description = (
         ("" if fit.converged else "NOT CONVERGED, DO NOT USE. ")
-        + f"Bayesian NNLO fit by pdfbayes {__version__}. {kind} "
+        + f"Bayesian NNLO fit by pdfbayes {__version__}, with the cut Q2 >= "
+        + f"{fit.settings['q2_min']:g} GeV2. {kind} "
         + (coupling if np.ptp(alpha_s) else f"alpha_s(M_Z) is fixed at {alpha_s[0]:g}.")
     )
     fit.warn_unless_converged()

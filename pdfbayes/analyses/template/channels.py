@@ -99,6 +99,9 @@ def _sample(
             }
         )
     errors = None if template.variances is None else np.sqrt(abs(template.variances))
+    # Without sums of squared weights a histogram gives its contents, which suit only counts.
+    if errors is not None and (nominal % 1).any() and np.allclose(errors**2, abs(nominal), atol=0):
+        errors = None
     if process.errors is not None:
         errors = (
             None

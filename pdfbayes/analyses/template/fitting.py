@@ -49,7 +49,7 @@ def fit_templates(workspace: Any = None, *, progress: bool | None = None, **choi
         ``[(systematic, systematic, coefficient), ...]``.
     error_on_error : float or mapping, default 0
         The relative uncertainty of all systematics' sizes, or of each by name.
-    level : float, default 0.95
+    limit_level : float, default 0.95
         That of the upper limit.
     simulated : bool, default False
         Whether to label the data as simulated.
@@ -63,9 +63,12 @@ def fit_templates(workspace: Any = None, *, progress: bool | None = None, **choi
 
 
 def toys(settings: TemplateSettings, order: Order) -> list[Part]:
-    """Return pseudo-experiments; parameters with flat priors have their initial values."""
+    """Return pseudo-experiments; by default with no signal, and other flat parameters as given."""
     problem = prepare(settings)
     usual = {p.name: p.init.reshape(p.shape) for p in problem.own if p.name not in problem.priors}
+    for p in (p for p in problem.own if p.name == problem.poi):
+        low = frame.bounds_of(problem.priors[p.name])[0] if p.name in problem.priors else p.low[0]
+        usual |= {p.name: np.zeros(())} if -np.inf < low <= 0 else {}
     return order.simulated(template_model, problem.arguments, usual, problem.labels, problem.start)
 
 
@@ -101,13 +104,15 @@ def run(settings: TemplateSettings, options: Options, progress: bool | None = No
     poi, problems = problem.poi, []
     with quietly():
         fit = _with_names(sample(problem, options, progress), problem, options.seed)
-        results: dict[str, Any] = {"poi": poi, "level": settings.level}
-        results["with_systematics"] = summary.limit_on(fit, poi, settings.level) if poi else None
+        results: dict[str, Any] = {"poi": poi, "limit_level": settings.limit_level}
+        results["with_systematics"] = (
+            summary.limit_on(fit, poi, settings.limit_level) if poi else None
+        )
         results["without_systematics"] = None
         if poi and (frozen := _systematics_at_their_means(fit, problem)):
             plain = replace(problem, settings=settings.model_copy(update={"correlations": []}))
             other = sample(plain.with_fixed(frozen), options, progress)
-            results["without_systematics"] = summary.limit_on(other, poi, settings.level)
+            results["without_systematics"] = summary.limit_on(other, poi, settings.limit_level)
             problems = [f"Without systematics: {text}" for text in other.verdict.problems]
         results |= {
             "free": {n: frame.estimate(fit, n) for p in problem.own for n in p.elements},

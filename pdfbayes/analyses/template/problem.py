@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import numpyro.distributions as dist
 
+from pdfbayes.analyses.frame import few
 from pdfbayes.analyses.template.channels import workspace_of
 from pdfbayes.analyses.template.settings import TemplateSettings
 from pdfbayes.errors import InputError, unknown
@@ -18,7 +19,7 @@ from pdfbayes.io.histfactory import Workspace, read_workspace
 from pdfbayes.models.functions import Formula
 from pdfbayes.models.template import Parameters, Yields
 from pdfbayes.models.template.constraints import Constraints
-from pdfbayes.models.template.parameters import Parameter, parameters_of
+from pdfbayes.models.template.parameters import Parameter, modifiers, parameters_of
 from pdfbayes.models.template.program import NUISANCE
 from pdfbayes.priors.written import distribution
 
@@ -176,6 +177,12 @@ def prepare(settings: TemplateSettings) -> Problem:
     if name not in measurements:
         raise InputError(unknown("measurement", name, measurements))
     notes = [f"Of the workspace's measurements, '{name}' is fitted."] * (len(measurements) > 1)
+    uncertain = [s.name for _, s, m in modifiers(workspace) if m.type == "staterror"]
+    if settings.channels and uncertain:
+        notes.append(
+            f"The templates' own statistical errors count for {few([*dict.fromkeys(uncertain)])}. "
+            "'template_statistics: false' leaves them out."
+        )
     parameters = parameters_of(workspace, measurements[name].parameters)
     functions = _functions(settings, workspace, parameters)
     systematics = ["default", *(n for n, p in parameters.items() if p.kind in _SYSTEMATICS)]

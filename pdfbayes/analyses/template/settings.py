@@ -25,7 +25,9 @@ class Variation(Settings):
 
 def _variation(value: Any) -> Any:
     if isinstance(value, str) and value.strip().endswith("%"):
-        value = float(value.strip()[:-1]) / 100
+        return {"up": 1 + float(value.strip()[:-1]) / 100}
+    if isinstance(value, int | float) and value >= 1:
+        raise ValueError(f"it could be a factor, {{up: {value:g}}}, or a size, {100 * value:g}%")
     return {"up": 1 + value} if isinstance(value, int | float) else value
 
 
@@ -70,7 +72,7 @@ class TemplateSettings(Settings):
         dict[str, ErrorOnError],
         BeforeValidator(lambda v: v if isinstance(v, dict) else {"default": v}),
     ] = Field(default_factory=dict)
-    level: float = Field(0.95, gt=0, lt=1)
+    limit_level: float = Field(0.95, gt=0, lt=1)
     simulated: bool = False
 
     @model_validator(mode="after")

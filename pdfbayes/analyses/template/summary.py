@@ -117,7 +117,9 @@ def highlights(results: dict[str, Any], settings: TemplateSettings) -> dict[str,
     ):
         if found := results[key]:
             limit = Estimate(found["upper_limit"], found["upper_limit_mc_error"] or found["sd"])
-            shown[label] = f"{frame.in_words(found)}; below {limit} at {100 * settings.level:g}%"
+            shown[label] = (
+                f"{frame.in_words(found)}; below {limit} at {100 * settings.limit_level:g}%"
+            )
     others = [(name, found) for name, found in results["free"].items() if name != poi]
     shown |= {name: frame.in_words(found) for name, found in others[:5]}
     if rows := results["constraints"]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdfbayes import plots
-from pdfbayes.analyses.own.fitting import run, toys
+from pdfbayes.analyses.own.fitting import interest, run, toys
 from pdfbayes.analyses.own.settings import OwnSettings
 from pdfbayes.cli.report import Section
 from pdfbayes.errors import ModelError
@@ -15,7 +15,7 @@ from pdfbayes.inference.checks.predictive import expectations, pulls
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.updating import sample_prior
 
-__all__ = ["SETTINGS", "TITLE", "run", "sections", "toys"]
+__all__ = ["SETTINGS", "TITLE", "interest", "run", "sections", "toys"]
 
 TITLE = "A NumPyro model"
 SETTINGS = OwnSettings

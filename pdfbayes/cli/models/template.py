@@ -46,7 +46,9 @@ def _interest(fit: Fit) -> list[Section]:
         key.replace("_", " "): {
             "mean ± sd": plus_minus(each["mean"], each["sd"]),
             "smallest 68%": pieces_in_words(each["smallest_68"], each["sd"]),
-            f"{100 * found['level']:g}% upper limit": rounded(each["upper_limit"], each["sd"], 2),
+            f"{100 * found['limit_level']:g}% upper limit": rounded(
+                each["upper_limit"], each["sd"], 2
+            ),
             "its Monte Carlo error": f"{each['upper_limit_mc_error']:.1g}",
         }
         for key in ("with_systematics", "without_systematics")

@@ -85,9 +85,14 @@ def _study(card: str, overrides: list[str], n: int) -> tuple[Study, dict[str, An
             made[0].probe()  # so that a fault in the card is named as one
             parts += made
     labels = {name: [point[name] for point in points] for name in points[0]}
+    resolved["toys"] = asked.model_dump()
     if not asked.parameter and (interest := getattr(job.model, "interest", None)):
-        resolved["toys"] = asked.model_dump() | {"parameter": interest(job.settings)}
-    identity = _by_content(resolved | {"toys": asked.model_dump(exclude={"parameter", "level"})})
+        resolved["toys"]["parameter"] = interest(job.settings)
+    if "level" not in asked.model_fields_set:
+        resolved["toys"]["level"] = resolved.get("limit_level", asked.level)
+    # What is only reported may change between runs.
+    defining = {key: value for key, value in resolved.items() if key != "limit_level"}
+    identity = _by_content(defining | {"toys": asked.model_dump(exclude={"parameter", "level"})})
     return Study(parts, identity, labels), resolved
 
 
@@ -142,6 +147,6 @@ def _finish(toys: Toys, out: Path, began: float) -> int:
         with kept.writing(name) as partial:
             partial.write_text(text, encoding="utf-8")
     print(toys.headline, *(f"  - {text}" for text in report.problems(toys)), sep="\n")
-    print(f"\n{listing(highlights)}\n")
+    print(f"\n{listing(highlights, report.notes_on(toys, asked))}\n")
     print(f"Finished in {time.perf_counter() - began:.0f} s. Open {out / folders.REPORT}")
     return 0 if toys.converged.all() else NOT_CONVERGED

@@ -22,11 +22,23 @@ def problems(toys: Toys) -> list[str]:
     return [f"Index {index}: {text}" for index, text in list(toys.problems.items())[:5]]
 
 
+def _chief(toys: Toys, asked: ToySettings) -> str:
+    return next((name for name in (asked.parameter, *_USUAL) if name in toys.names), toys.names[0])
+
+
+def notes_on(toys: Toys, asked: ToySettings) -> list[str]:
+    """Say so if the expected limit could pass for that without a signal, and is not."""
+    name, model = _chief(toys, asked), (toys.study["card"] or {}).get("model")
+    is_search = model in ("template", "numpyro") and not toys.study["scan"]
+    if not (is_search and toys.truth(name).any()) or name in asked.truth:
+        return []
+    return [f"These toys have a true {name} other than 0. For no signal, --set toys.truth.{name}=0"]
+
+
 def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, str], str]:
     """Return the content of summary.json, the highlights, and the page."""
     card = toys.study["card"] or {}
-    usual = [name for name in (asked.parameter, *_USUAL) if name in toys.names]
-    name = next(iter(usual), toys.names[0])
+    name = _chief(toys, asked)
     varying = toys.dataset["sd"].fillna(0).max("fit").values > 0
     names = [
         n
@@ -91,7 +103,7 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
         "results": {key: table.values() for key, table in tables.items()},
         "card": toys.study["card"],
     }
-    notes = [tables["expected_limit"].legend]
+    notes = notes_on(toys, asked)
     command = f"toys -n {len(toys) // (toys.points.max() + 1)}"
     stored = toys.study["card"], toys.study["versions"], command
     return (
@@ -102,7 +114,7 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
             toys.headline,
             problems(toys),
             highlights,
-            [*filter(None, notes)],
+            [*notes, *filter(None, [tables["expected_limit"].legend])],
             sections,
             *stored,
         ),

@@ -14,6 +14,7 @@ _REMARKS = re.compile(
     r"(ignore|comment|note|remark|year|date|ref|reference|source|doi|arxiv|url|link|unit"
     r"|author|journal|id|index|no|nr|number|#)s?(:.*)?"
 )
+_CONDITIONS = re.compile(r"x|q2|q²|sqrt_?s|sqrt\(s\)|√s|e_?cm|run|(n_?)?(events|entries)")
 _SIDE = re.compile(r"(.+?)(?:\s*([-+−])|[\s_-]+(up|down|plus|minus|hi|lo|high|low))", re.I)
 
 
@@ -38,6 +39,11 @@ def from_sheet(sheet: Sheet) -> Quoted:
             unread += [title] * any(is_number(cell.text) for cell in cells)
         elif not title:
             raise InputError(f"{path}, {cells[0].place}: this column has no heading.")
+        elif _CONDITIONS.fullmatch(key):
+            raise InputError(
+                f"{path}: {title!r} does not read as an error, which any other column is. Rename "
+                f"it 'ignore:{title}' or, for an 'expectation', 'bin:{title}'."
+            )
         elif key not in ("value", *_NAMES, *_QUANTITIES):
             name, cells = _in_units(path, title, cells, unit)
             if name.lower() in map(str.lower, errors):
