@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import pdfbayes as pb
@@ -11,10 +12,17 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session")
+def common(tmp_path_factory):
+    """A folder that all of this run's processes share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
+def _private_cache(common):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PDFBAYES_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PDFBAYES_CACHE", str(common / "cache"))
         yield
 
 
@@ -33,14 +41,14 @@ def reference():
 
 
 @pytest.fixture(scope="session")
-def example(tmp_path_factory):
+def example(common):
     """Run a built-in example once, and return its folder."""
-    root = tmp_path_factory.mktemp("examples")
 
     def run(name):
-        if not (root / name).exists():
-            assert execute(["run", name, "--out", str(root / name)]) == 0
-        return root / name
+        with FileLock(common / f"{name}.lock"):
+            if not (folder := common / "examples" / name).exists():
+                assert execute(["run", name, "--out", str(folder)]) == 0
+        return folder
 
     return run
 
