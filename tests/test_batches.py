@@ -71,7 +71,11 @@ def test_the_diagnostics_are_arvizs(counted):
         arviz_stats.base.array_stats,
     )
     stored = counted.dataset.isel(fit=rows)
-    np.testing.assert_allclose(stored["max_r_hat"], stats_of.rhat(draws), rtol=1e-6)
+    # The two draws around the median tie or not by rounding, which differs between the two sites.
+    r_hats = [
+        stats_of.rhat(counted.draws(name)[rows].reshape(draws.shape)) for name in counted.names
+    ]
+    np.testing.assert_allclose(stored["max_r_hat"], np.max(r_hats, axis=0), rtol=1e-6)
     np.testing.assert_allclose(stored["min_ess_bulk"], stats_of.ess(draws), rtol=1e-4)
     np.testing.assert_allclose(
         stored["min_ess_tail"], stats_of.ess(draws, method="tail", prob=(0.05, 0.95)), rtol=1e-4

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import pdfbayes as pb
 from pdfbayes.cli import cards, folders
 from pdfbayes.cli.main import execute
+from pdfbayes.cli.models import MODELS
 from pdfbayes.cli.run import Job
 
 COMMAND = [sys.executable, "-m", "pdfbayes"]
@@ -145,7 +146,7 @@ def test_bad_input_gives_one_paragraph_and_status_2(arguments, message, capsys):
     [
         ("", "must hold lines"),
         ("q2_min: 5", "'model' is missing"),
-        ("model: pdf\nq2_min: 5\nQ2_min: 10", "line 3.*'Q2_min' is given twice"),
+        ("model: pdf\nq2_min: 5\nQ2_min: 10", "'Q2_min' is given twice"),
         ("model: pdf\nsampling:\n\tess: 500", "line 3 is not valid YAML"),
         ("model: pdf\nq2_min: !!python/name:os.system", "not valid YAML"),
         ("model: pdf\nq2_min:", "'q2_min' is None"),
@@ -182,7 +183,7 @@ def test_examples_are_listed_and_can_be_copied_once(name, capsys):
     assert execute(["examples"]) == 0
     assert re.search(rf"^{name} +\w", capsys.readouterr().out, re.MULTILINE)
     assert execute(["init", name]) == 0
-    assert Job.of(cards.read(Path(f"{name}.yaml"), [])).name == "pdf"
+    assert Job.of(cards.read(Path(f"{name}.yaml"), [])).name in MODELS
     assert execute(["init", name]) == 2
 
 

@@ -193,7 +193,8 @@ def prepare(settings: TemplateSettings) -> Problem:
     ):
         for each in (each for each in names if each not in known):
             raise InputError(unknown(f"parameter under '{key}':", each, known))
-    for each in parameters.keys() & {NUISANCE, "counts", "constraint", "scale", "systematic"}:
+    of_doubts = ("scale", "systematic") * any(settings.error_on_error.values())
+    for each in parameters.keys() & {NUISANCE, "counts", "constraint", *of_doubts}:
         raise InputError(f"A parameter cannot be named '{each}', which is taken. Rename it.")
     for each in settings.priors.keys() & {*settings.fixed, *settings.error_on_error}:
         raise InputError(
