@@ -73,7 +73,7 @@ def nutpie_loop(name: str, draws: int, python: str) -> tuple[float, np.ndarray]:
 
 def rival(name: str, python: str) -> dict[str, float]:
     """Time a rival, whose chains are as long as gives its median fit a bulk ESS of about 400."""
-    draws = {"average": 550, "binned": 950}[name]
+    draws = {"average": 550 if python else 450, "binned": 950}[name]
     seconds, found = nutpie_loop(name, draws, python) if python else numpyro_loop(name, draws)
     from pdfbayes.stats.diagnostics import diagnose
 

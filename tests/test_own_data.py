@@ -114,6 +114,7 @@ def test_a_dis_grid_and_an_fk_table_stand_in_for_the_built_in_theory(reference):
     assert np.median(abs(theirs / ours - 1)) < 0.03
 
 
+@pytest.mark.slow
 def test_grids_are_cut_with_their_data_and_compress_exactly(reference):
     grid = reference("pineappl/dis/HERA_NC_300GEV_EP_SIGMARED.pineappl.lz4")
     data = [{"set": "HERA_NC_300GEV_EP-SIGMARED", "theory": grid}, "nmc"]

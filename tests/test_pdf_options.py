@@ -176,6 +176,7 @@ def test_closure_exposes_a_form_that_is_too_rigid(tmp_path, capsys):
     assert found["xg(0.001)"]["coverage"] == 0
 
 
+@pytest.mark.slow
 def test_closure_intervals_cover_a_truth_inside_the_form():
     choices = {"form": "herapdf", "residual": 0, "error_on_error": 0, "positivity": False}
     result = pb.closure(24, "published", **choices, alpha_s=0.118)

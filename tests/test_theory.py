@@ -118,6 +118,7 @@ def grids(reference, direct):
     return Kinematics(**fields), np.concatenate(terms, axis=1)
 
 
+@pytest.mark.slow
 def test_tables_agree_with_nnpdfs_fonll_grids(grids, direct):
     from pdfbayes.theory.build import build_theory
 
@@ -149,6 +150,7 @@ def test_target_mass_corrections_match_yadisms(direct):
 # Against direct evaluation and closed forms
 
 
+@pytest.mark.slow
 def test_shipped_tables_match_direct_evaluation_between_their_couplings(direct):
     chosen = np.isin(POINTS.q2, [2.0, 2.7, 15.0, 75.0, 3000.0, 30000.0])
     targets = [POINTS.select(chosen & (POINTS.neutrons == share)) for share in (0, 0.5)]

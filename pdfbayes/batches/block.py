@@ -84,7 +84,7 @@ def _fit_one(
         peak = climb(log_density, jnp.concatenate([pilot.modes, pilot.pool[chosen]]))
     if code.sampler == "independence":
         u, weighed = independence.sample(
-            log_density, peak.position, peak.covariance, keys[1], shape
+            log_density, peak.position, peak.covariance, keys[1], shape, effort
         )
         divergences = jnp.zeros((), int)
     else:

@@ -115,7 +115,10 @@ class Ladder:
         if self.options.sampler != "auto" or program.layout.size > _MAX_COMPILED_SIZE:
             return []
         if program.layout.size <= _MAX_INDEPENDENCE_SIZE:
-            rungs.append(("independence", "independence", 1))
+            rungs += [
+                ("independence", "independence", 1),
+                ("independence, longer", "independence", 3),
+            ]
         return rungs + [("hmc", "hmc", 1), ("hmc, longer", "hmc", 3)] * program.differentiable
 
     def _run(

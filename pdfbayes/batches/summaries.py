@@ -9,7 +9,16 @@ from scipy.special import ndtr
 _TAILS = (0.001, 0.0027, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.16, 0.2, 0.25, 0.32, 0.4)
 _LOWER = np.sort([*_TAILS, *ndtr([-1, -2])])
 LEVELS = np.concatenate([_LOWER, [0.5], 1 - _LOWER[::-1]])
-SAMPLERS = ("failed", "exact", "independence", "hmc", "hmc, longer", "engine")
+# Stored fits refer to these by their places, so a new one goes last.
+SAMPLERS = (
+    "failed",
+    "exact",
+    "independence",
+    "hmc",
+    "hmc, longer",
+    "engine",
+    "independence, longer",
+)
 KEPT_DRAWS = 800
 BY_QUANTITY = ("mean", "sd", "quantiles", "truth", "rank", "draws")
 

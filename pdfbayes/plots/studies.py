@@ -119,7 +119,10 @@ def calibration(toys: Toys, names: Names = None) -> Plot:
         ranks = toys.rank(name)
         ax.axhspan(*ends, color="0.85", linewidth=0)
         ax.stairs(
-            *np.histogram(ranks[np.isfinite(ranks)], count, (0, 1)), color=BLUE, linewidth=1.5
+            *np.histogram(ranks[np.isfinite(ranks)], count, (0, 1)),
+            baseline=None,
+            color=BLUE,
+            linewidth=1.5,
         )
-        ax.set(xlabel="posterior probability below the truth", xlim=(0, 1))
+        ax.set(xlabel="posterior probability below the truth", xlim=(0, 1), ylim=(0, None))
     return figure

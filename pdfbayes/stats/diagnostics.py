@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, special
 
-_CHUNK_SIZE = 200_000  # numbers handled at a time, to stay in the processor's cache
+_CHUNK_SIZE = 64_000  # numbers handled at a time, to stay in the processor's cache
 
 
 class Diagnostics(NamedTuple):
@@ -44,33 +44,37 @@ def diagnose(draws: np.ndarray, *, of_mean: bool = True) -> Diagnostics:
 @np.errstate(divide="ignore", invalid="ignore")
 def _diagnose_halves(halves: np.ndarray, scores: np.ndarray, of_mean: bool) -> list[np.ndarray]:
     """Diagnose split chains of shape (quantity, half chain, draw)."""
-    bulk, ordered = _normal_scores(halves, scores)
-    total = ordered.shape[1]
-    median = ordered[:, total // 2 - 1 : total // 2 + 1].mean(axis=1)[:, None, None]
-    folded, _ = _normal_scores(abs(halves - median), scores)
+    count, total = len(halves), halves[0].size
+    starts, middle = np.arange(0, halves.size, total)[:, None], total // 2
+    order = np.argsort(halves.reshape(count, total), axis=1) + starts
+    ordered = halves.take(order)
+    bulk = _normal_scores(ordered, order, scores).reshape(halves.shape)
+    median = ordered[:, middle - 1 : middle + 1].mean(axis=1)[:, None, None]
+    # Outwards from the median the distances are two rising runs, which a stable sort just merges.
+    order = np.hstack([order[:, middle - 1 :: -1], order[:, middle:]])
+    distances = abs(halves.take(order) - median[:, 0])
+    merged = np.argsort(distances, axis=1, kind="stable") + starts
+    folded = _normal_scores(distances.take(merged), order.take(merged), scores)
     low, high = (ordered[:, int(p * (total - 1)), None, None] for p in (0.05, 0.95))
     span = (ordered[:, -1] - ordered[:, 0])[:, None, None]
     return [
-        np.fmax(_r_hat(bulk), _r_hat(folded)),
+        np.fmax(_r_hat(bulk), _r_hat(folded.reshape(halves.shape))),
         _ess(bulk),
         np.minimum(_ess(halves <= low), _ess(halves <= high)),
         _ess((halves - median) / span) if of_mean else np.full(len(halves), np.nan),
     ]
 
 
-def _normal_scores(halves: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the scores of each quantity's ranks, with ties averaged, and its sorted values."""
-    flat = halves.reshape(len(halves), -1)
-    order = np.argsort(flat, axis=1) + np.arange(0, flat.size, flat.shape[1])[:, None]
-    ordered = flat.ravel()[order]
-    is_first = np.ones(flat.shape, dtype=bool)
-    is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+def _normal_scores(ordered: np.ndarray, order: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Return the scores of sorted rows' ranks, with ties averaged, at the flat places `order`."""
+    is_first = np.ones(ordered.shape, dtype=bool)
+    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_first[:, 1:])
     firsts = np.flatnonzero(is_first)
-    runs = np.diff(firsts, append=flat.size)
-    ranks = np.broadcast_to(np.arange(0, 2 * flat.shape[1], 2), flat.shape)[is_first]
-    result = np.empty(flat.size)
-    result[order.ravel()] = np.repeat(scores[ranks + runs - 1], runs)
-    return result.reshape(halves.shape), ordered
+    ranks = np.tile(np.arange(0, 2 * ordered.shape[1], 2), len(ordered)).take(firsts)
+    by_run = scores.take(ranks + np.diff(firsts, append=ordered.size) - 1)
+    result = np.empty(ordered.size)
+    result[order.ravel()] = by_run.take(np.cumsum(is_first, dtype=np.int32) - 1)
+    return result
 
 
 def _r_hat(halves: np.ndarray) -> np.ndarray:
@@ -96,7 +100,7 @@ def _ess(halves: np.ndarray) -> np.ndarray:
 
     # Geyer's initial monotone sequence over pairs of lags, plus the even lag that follows it.
     count = (n - 1) // 2
-    pairs = rho[:, : 2 * count].reshape(len(rho), count, 2).sum(axis=-1)
+    pairs = rho[:, : 2 * count : 2] + rho[:, 1 : 2 * count : 2]
     positive = np.logical_and.accumulate(pairs > 0, axis=1)
     positive[:, -1] = False
     following = rho[np.arange(len(rho)), 2 * positive.sum(axis=1)].clip(0)

@@ -5,7 +5,7 @@ Along each whitened axis the proposal is a ln U - b ln(1 - U), a skewed logistic
 exponential tails match those that a bounded parameter has in its unconstrained coordinate.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -85,8 +85,13 @@ def sample(
     covariance: jax.Array,
     key: jax.Array,
     shape: tuple[int, int],
+    effort: Any,
 ) -> tuple[jax.Array, Weighed]:
-    """Return draws of shape (chain, draw, parameter), from a first guess of their moments."""
+    """Return draws of shape (chain, draw, parameter), from a first guess of their moments.
+
+    More `effort` runs the chains so many times as long, and thins them. It is no constant, so a
+    rerun needs no compilation.
+    """
     size, (chains, draws) = len(mean), shape
 
     def adapt(carry: tuple[int, Proposal, jax.Array]) -> tuple[int, Proposal, jax.Array]:
@@ -109,8 +114,7 @@ def sample(
     # A few steps for each draw leave next to no correlation, and ten more forget the start.
     thinning = 2 if size <= 2 else 3
     steps = thinning * draws + 10
-    uniform = uniforms(jax.random.fold_in(key, 0), (size + 1, steps * chains))
-    u, log_weights = weigh(log_density, proposal, uniform[1:])
+    rows = jnp.arange(draws) * effort
 
     def step(state: tuple, candidate: tuple) -> tuple[tuple, jax.Array]:
         number, log_weight, threshold = candidate
@@ -118,9 +122,21 @@ def sample(
         state = jnp.where(accepted, number, state[0]), jnp.where(accepted, log_weight, state[1])
         return state, state[0]
 
-    numbers, table, thresholds = (
-        array.reshape(steps, chains)
-        for array in (jnp.arange(steps * chains), log_weights, jnp.log(uniform[0]))
-    )
-    _, visited = jax.lax.scan(step, (numbers[0], table[0]), (numbers, table, thresholds))
-    return u[visited[10::thinning].T], Weighed.of(log_weights)
+    def stretch(number: jax.Array, carry: tuple) -> tuple:
+        """Start the chains afresh, and keep their share of the draws."""
+        kept, is_sound, _ = carry
+        own = jax.random.fold_in(key, _MOST_ROUNDS + 1 + number)
+        uniform = uniforms(own, (size + 1, steps * chains))
+        u, log_weights = weigh(log_density, proposal, uniform[1:])
+        numbers, table, thresholds = (
+            array.reshape(steps, chains)
+            for array in (jnp.arange(steps * chains), log_weights, jnp.log(uniform[0]))
+        )
+        _, visited = jax.lax.scan(step, (numbers[0], table[0]), (numbers, table, thresholds))
+        new, weighed = u[visited[10 + thinning * (rows % draws)].T], Weighed.of(log_weights)
+        kept = jnp.where((rows // draws == number)[:, None], new, kept)
+        return kept, is_sound & weighed.is_sound, weighed
+
+    empty = jnp.zeros((*shape, size)), True, Weighed(jnp.zeros(()), jnp.zeros(()), jnp.array(True))
+    kept, is_sound, weighed = jax.lax.fori_loop(0, effort, stretch, empty)
+    return kept, weighed._replace(is_sound=is_sound)
