@@ -84,13 +84,17 @@ def test_leave_one_out_matches_exact_refits(line):
         assert found["shift"] == pytest.approx(shift[int(found["parameter"][2])], abs=noise)
 
 
-def test_correlated_data_masked_data_and_priors_are_told_apart():
+@pytest.mark.parametrize("low_rank", [False, True])
+def test_correlated_data_masked_data_and_priors_are_told_apart(low_rank):
     covariance, y = 0.5 * np.eye(3) + 0.5, np.array([0.3, -0.8, 2.0])
+    family, spread = dist.MultivariateNormal, [covariance]
+    if low_rank:
+        family, spread = dist.LowRankMultivariateNormal, [np.full((3, 2), 0.5), np.full(3, 0.5)]
 
     def model():
         mu = numpyro.sample("mu", dist.Uniform(-20, 20))
         numpyro.sample("mu_prior", dist.Normal(mu, 2.0), obs=0.0)
-        numpyro.sample("y", dist.MultivariateNormal(jnp.full(3, mu), covariance), obs=y)
+        numpyro.sample("y", family(jnp.full(3, mu), *spread), obs=y)
         unused = dist.Normal(mu, 1.0).expand([2]).mask(np.array([False, False]))
         numpyro.sample("blinded", unused, obs=np.array([50.0, 60.0]))
 

@@ -145,6 +145,16 @@ def test_the_density_is_the_multivariate_normal_whatever_its_layout(seed, size, 
     assert found == pytest.approx(wanted, rel=1e-9)
 
 
+def test_many_measurements_with_a_doubted_common_error():
+    y = np.random.default_rng(0).normal(size=45)
+    settings = {"sources": {"sys": {"correlation": "full"}}, "error_on_error": 0.3}
+    fit = pb.combine({"value": y, "stat": 1, "sys": 0.5}, **settings, **QUICK)
+    # A common error looks like the mean, so its factor keeps its prior, of mean square 1.09.
+    agrees(fit, y.mean(), np.sqrt(1 / 45 + 0.25 * 1.09))
+    wanted = stats.chi2(45).sf(((y - y.mean()) ** 2).sum() + stats.chi2(1).ppf(np.linspace(0, 1)))
+    assert fit.results["p_value"] == pytest.approx(wanted.mean(), abs=0.05)
+
+
 def test_relative_errors_do_not_bias_the_mean():
     # D'Agostini's example, for which errors taken of the values give 7.87, below both.
     table = {"value": [8.0, 8.5], "stat": "2%", "norm": "10%"}

@@ -104,6 +104,8 @@ def test_a_study_of_format_1_opens_and_its_chunks_still_merge(tmp_path):
     assert (stored.upper_limit("rate") > stored.median("rate")).all()
     assert stored.log_bayes_factor.shape == (4,)
     merged = pb.merge(STORED / "toys_1", tmp_path)
+    assert merged.samplers.tolist() == stored.samplers.tolist()
+    merged.dataset.attrs["samplers"] = stored.dataset.attrs["samplers"]  # the key may grow
     xr.testing.assert_identical(merged.dataset, stored.dataset)
     with pytest.raises(pb.InputError, match="load_toys"):
         pb.load(tmp_path)

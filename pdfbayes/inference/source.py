@@ -15,6 +15,7 @@ from pdfbayes.samplers.density import in_batches
 from pdfbayes.stats.resampling import spread_out
 from pdfbayes.target import sites
 from pdfbayes.target.program import Target, as_arrays, make_target
+from pdfbayes.target.staging import factorises
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,10 @@ def latent_draws(fit: Fit, most: int | None = None) -> dict[str, np.ndarray]:
 
 def over_draws(function: Callable[[Any], Any], draws: Any) -> Any:
     """Apply a JAX function to each draw of a pytree, in batches that bound the memory."""
-    batched = jax.jit(jax.vmap(function))
+    one = jax.jit(function)
+    batched = jax.jit(jax.vmap(one))
+    if factorises(one, jax.tree.map(lambda a: a[0], draws)):
+        batched = jax.jit(lambda some: jax.lax.map(one, some))
     rows = np.arange(len(jax.tree.leaves(draws)[0]))
     return in_batches(lambda index: batched(jax.tree.map(lambda a: a[index], draws)), rows, 200)
 

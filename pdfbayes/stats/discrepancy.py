@@ -9,6 +9,7 @@ from jax.scipy.special import kl_div
 
 _BINOMIALS = (dist.BinomialProbs, dist.BinomialLogits, dist.BernoulliProbs, dist.BernoulliLogits)
 _MULTINOMIALS = (dist.MultinomialProbs, dist.MultinomialLogits)
+_CORRELATED = (dist.MultivariateNormal, dist.LowRankMultivariateNormal)
 COUNTS = (dist.Poisson, *_BINOMIALS, *_MULTINOMIALS)
 
 
@@ -24,12 +25,23 @@ def moments(distribution: Any, shape: tuple[int, ...]) -> tuple[jax.Array, jax.A
     return moment("mean"), jnp.sqrt(moment("variance"))
 
 
+def _precision(distribution: Any) -> jax.Array | None:
+    """Return the inverse covariance of a multivariate distribution that has one."""
+    if not isinstance(distribution, dist.LowRankMultivariateNormal):
+        return getattr(distribution, "precision_matrix", None)
+    # Woodbury's identity, as NumPyro's own swaps the arguments of its triangular solve.
+    columns, variance = distribution.cov_factor, distribution.cov_diag[..., None]
+    weighted = columns / variance
+    inner = jnp.eye(columns.shape[-1]) + columns.mT @ weighted
+    return jnp.eye(columns.shape[-2]) / variance - weighted @ jnp.linalg.solve(inner, weighted.mT)
+
+
 def chi2(distribution: Any, value: jax.Array) -> jax.Array:
     """Return terms that add up to Pearson's χ², with the covariance of a multivariate normal."""
     mean, sd = moments(distribution, value.shape)
     residual = value - mean
-    if hasattr(distribution, "precision_matrix"):
-        return residual * jnp.einsum("...ij,...j->...i", distribution.precision_matrix, residual)
+    if (precision := _precision(distribution)) is not None:
+        return residual * jnp.einsum("...ij,...j->...i", precision, residual)
     variance = mean if isinstance(distribution, _MULTINOMIALS) else sd**2
     return jnp.where(
         residual == 0, 0.0, residual**2 / jnp.where(variance < jnp.inf, variance, jnp.nan)
@@ -41,7 +53,7 @@ def deviance(distribution: Any, value: jax.Array) -> jax.Array:
 
     For distributions other than counts and normal ones they are -2 ln(likelihood).
     """
-    if isinstance(distribution, dist.Normal | dist.MultivariateNormal):
+    if isinstance(distribution, (dist.Normal, *_CORRELATED)):
         return chi2(distribution, value)
     if not isinstance(distribution, COUNTS):
         terms = -2 * distribution.log_prob(value)
@@ -65,9 +77,9 @@ def pull(distribution: Any, value: jax.Array) -> jax.Array:
 
 def pointwise_log_likelihood(distribution: Any, value: jax.Array) -> jax.Array:
     """Return the log density of each observation; in a multivariate normal, given the others."""
-    if not isinstance(distribution, dist.MultivariateNormal):
+    if not isinstance(distribution, _CORRELATED):
         return distribution.log_prob(value)
-    precision = distribution.precision_matrix
+    precision = jnp.asarray(_precision(distribution))
     slope = jnp.einsum("...ij,...j->...i", precision, value - distribution.mean)
     own = jnp.diagonal(precision, axis1=-2, axis2=-1)
     return (jnp.log(own / (2 * jnp.pi)) - slope**2 / own) / 2

@@ -45,6 +45,11 @@ class Staged:
         return isinstance(other, Staged) and self._key == other._key
 
 
+def factorises(jitted: Any, *example: Any) -> bool:
+    """Say whether a function calls LAPACK, which `vmap` can deadlock; see `_would_deadlock`."""
+    return "@lapack_" in jitted.trace(*example).lower().as_text()
+
+
 def _would_deadlock(function: Callable[..., Any], point: Any, *rest: Any) -> bool:
     """Say whether calling `function` on many points would factorise a stack of large matrices.
 
