@@ -7,7 +7,9 @@ from scipy import stats
 
 import pdfbayes as pb
 from pdfbayes.analyses.b_decays import BDecaySettings, prepare
+from pdfbayes.inference import modes
 from pdfbayes.models.b_decays import POLYNOMIALS, Predictions, b_decays_model
+from pdfbayes.target.program import make_target
 
 
 def misses(kind):
@@ -50,9 +52,15 @@ def test_the_example_finds_and_weighs_both_solutions(example):
     assert min(usual["weight"], flipped["weight"]) > 0.05
 
 
+def test_the_search_finds_both_solutions_whatever_the_seed():
+    target = make_target(b_decays_model, prepare(BDecaySettings.parse({})).arguments)
+    for seed in range(10):
+        assert modes.survey(target, None, None, np.random.default_rng(seed)).weights[1] > 0.05
+
+
 @pytest.mark.slow
 def test_the_weights_agree_between_seeds_and_with_nested_sampling():
-    weights = [pb.fit_b_decays(seed=seed).results["solutions"][0]["weight"] for seed in range(3)]
+    weights = [pb.fit_b_decays(seed=seed).results["solutions"][0]["weight"] for seed in range(10)]
     assert np.ptp(weights) < 0.03
     data, halves = prepare(BDecaySettings.parse({})).arguments, []
     for ends in ((-10.0, 0.0), (0.0, 10.0)):

@@ -62,7 +62,7 @@ def fit(
     chains
         By default 16, or as many more as fill the cores; 64 on a GPU.
     starts
-        The number of starts of the mode search; by default 8 to 64.
+        The number of starts of the mode search; by default 64, or fewer beyond 50 parameters.
     init
         Values ``{site: value}`` for one of those starts; the prior gives the rest.
     acceptance

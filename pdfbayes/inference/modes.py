@@ -60,8 +60,9 @@ class Survey:
 def survey(
     target: Target, count: int | None, init: Mapping[str, Any] | None, rng: np.random.Generator
 ) -> Survey:
-    """Climb from `count` starts; by default from 8 to 64, more where they are cheap."""
-    count = count or int(np.clip(256 // target.program.layout.size, 8, 64))
+    """Climb from `count` starts; by default 64, and down to 8 where each climb is dear."""
+    size = target.program.layout.size
+    count = count or (64 if size <= 50 else max(2048 // size, 8))
     starts, widths = find_starts(target, count, init, rng)
     if not target.program.differentiable:
         return Survey([], starts, widths)
@@ -77,16 +78,6 @@ def survey(
         ends += [path[-1] for path in paths if path[-1].log_mass > heaviest]
     has_neck = any(all(spike > end.log_density + 10 for end in ends) for spike in spikes)
     return Survey(_distinct(evaluate, ends), starts, widths, has_neck)
-
-
-def widened(target: Target, found: Survey, count: int, rng: np.random.Generator) -> Survey:
-    """Return the survey with further climbs, up to `count` in all."""
-    if len(found.starts) >= count:
-        return found
-    more = survey(target, count - len(found.starts), None, rng)
-    modes = _distinct(evaluator(target, gradients=True), found.modes + more.modes)
-    starts = np.vstack([found.starts, more.starts])
-    return Survey(modes, starts, found.widths, found.has_neck or more.has_neck)
 
 
 def _distinct(evaluate: Evaluate, ends: list[Summit]) -> list[Summit]:

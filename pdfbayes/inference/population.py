@@ -13,11 +13,10 @@ from pdfbayes.inference.sampling import Sample, draw_limits, enough, judged, sit
 from pdfbayes.inference.tree import Labels
 from pdfbayes.samplers import walkers
 from pdfbayes.samplers.mixture import Mixture, equal_mixture
-from pdfbayes.samplers.population import Resampler, Stream, adapt
+from pdfbayes.samplers.population import MOST_CANDIDATES, Resampler, Stream, adapt
 from pdfbayes.target.program import Target
 
 MAX_SIZE = 50  # with more parameters a mixture seldom fits well enough to be the first choice
-STARTS = 64  # of the mode search
 _MAX_MISSED = 0.01
 _MOST_POINTS = 8_000_000
 
@@ -71,6 +70,28 @@ def sample_population(
     """Return draws that meet the criteria or a limit, their proposal, and a record of the run."""
     stream = Stream(target, find_proposal(target, found, rng, bar), rng)
     resampler = Resampler(stream, chains)
+    result, missed = _resample(target, resampler, options, labels, threads, bar)
+    # A rare, large weight holds a chain for long, unless each step has many candidates.
+    if not (result.verdict.converged or options.max_draws) and resampler.candidates < 50:
+        resampler = Resampler(stream, chains, MOST_CANDIDATES)
+        result, missed = _resample(target, resampler, options, labels, threads, bar)
+    record: dict[str, Any] = {"sampler": "pmc", "components": len(stream.proposal.weights)}
+    record |= {"efficiency": stream.effective / stream.count, "weighted_draws": stream.count}
+    if target.program.roles.is_normalised and not target.program.roles.unclear:
+        record |= {"log_z": stream.log_integral, "log_z_error": math.hypot(stream.error, missed)}
+    return result, stream.proposal, record
+
+
+def _resample(
+    target: Target,
+    resampler: Resampler,
+    options: Options,
+    labels: Labels,
+    threads: Executor,
+    bar: tqdm,
+) -> tuple[Sample, float]:
+    """Lengthen the chains until they converge or may not; also return the share that is missed."""
+    stream, chains = resampler.stream, resampler.chains
     length, limit = draw_limits(options, chains)
     if options.max_draws is None:
         most = _MOST_POINTS * max(1.0, options.ess / 4000)
@@ -78,7 +99,7 @@ def sample_population(
     bar.set_description("Sampling", refresh=False)
     bar.reset(length)
     resampler.advance(10)
-    z, lp = np.empty((chains, 0, len(found.widths))), np.empty((chains, 0))
+    z, lp = np.empty((chains, 0, stream.proposal.centres.shape[1])), np.empty((chains, 0))
     while True:
         bar.total = length
         while z.shape[1] < length:
@@ -91,12 +112,7 @@ def sample_population(
             target, z, site_values(target, z), stats, options, labels, threads, problems
         )
         if result.verdict.converged or length >= limit:
-            break
+            return result, missed
         length = min(
             limit, max(enough(result.verdict, length, options.ess), 3 * length * bool(problems))
         )
-    record: dict[str, Any] = {"sampler": "pmc", "components": len(stream.proposal.weights)}
-    record |= {"efficiency": stream.effective / stream.count, "weighted_draws": stream.count}
-    if target.program.roles.is_normalised and not target.program.roles.unclear:
-        record |= {"log_z": stream.log_integral, "log_z_error": math.hypot(stream.error, missed)}
-    return result, stream.proposal, record

@@ -54,11 +54,10 @@ def draw_posterior(
         return Posterior(result, found, chains.frame, tuning | {"sampler": chosen.name})
 
     def by_population() -> Posterior:
-        wider = found if options.starts else modes.widened(target, found, population.STARTS, rng)
         result, proposal, record = population.sample_population(
-            target, wider, count, options, labels, rng, threads, bar
+            target, found, count, options, labels, rng, threads, bar
         )
-        return Posterior(result, wider, proposal, record)
+        return Posterior(result, found, proposal, record)
 
     with ThreadPoolExecutor(runtime.core_count()) as threads:
         if options.sampler == "pmc":
@@ -76,8 +75,6 @@ def draw_posterior(
                 return first
         if first.sample.verdict.converged:
             return first
-        if isinstance(first.shape, Mixture):
-            found = first.found
         second = other()
         if second.sample.verdict.converged:
             return second

@@ -11,6 +11,8 @@ from pdfbayes.samplers.mixture import Mixture, equal_mixture
 
 Tick = Callable[[int], object]
 
+MOST_CANDIDATES = 200  # for one step of a chain
+
 _LEAST_UPDATES, _MOST_UPDATES = 3, 15
 _GOOD_ENOUGH = 0.6  # effective draws per draw
 _MOST_COMPONENTS = 48
@@ -121,10 +123,11 @@ class Resampler:
     can be judged like any others. A proposal that underrates some region makes them stick there.
     """
 
-    def __init__(self, stream: Stream, chains: int) -> None:
+    def __init__(self, stream: Stream, chains: int, least: int = 8) -> None:
         self.stream, self.chains = stream, chains
         z, values, log_weights = stream.draw()
-        self.candidates = int(np.clip(4 * stream.count / max(stream.effective, 1.0), 8, 200))
+        wanted = 4 * stream.count / max(stream.effective, 1.0)
+        self.candidates = int(np.clip(wanted, least, MOST_CANDIDATES))
         first = stream.rng.choice(len(z), chains, p=softmax(log_weights))
         self._state = [z[first], values[first], log_weights[first]]
 

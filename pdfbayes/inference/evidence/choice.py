@@ -123,14 +123,12 @@ def integrate(
         return Evidence(Estimate(value, 0.0), 0.0, "exact"), lambda: value
     roles, rng = target.program.roles, np.random.default_rng(options.seed)
     roles.require_clear("The evidence")
-    count = options.starts
-    count = count or (population.STARTS if target.program.layout.size <= population.MAX_SIZE else 8)
     with progress_bar(progress, "Searching for modes", " points") as bar, threadpool_limits(1):
 
         def prepared(density: Target) -> Task:
             error = options.error or (0.05 if options.method == "nested" else 0.01)
             error /= 1 if roles.is_normalised else np.sqrt(2)
-            return Task(density, modes.survey(density, count, init, rng), error, rng, bar)
+            return Task(density, modes.survey(density, options.starts, init, rng), error, rng, bar)
 
         norm = Integral("exact", 0.0, 0.0, np.empty(0))
         if not roles.is_normalised:
