@@ -239,6 +239,28 @@ def test_studies_of_a_normal_mean():
         assert figure.png()
 
 
+def test_toys_from_an_earlier_posterior_under_two_priors():
+    data = {"y": 3.0, "prior": dist.Normal(0.0, 1.0)}
+    earlier = pb.fit(normal, data, ess=10_000)  # N(1.5, 0.5), so the toys' y is N(1.5, 1.5)
+    priors = [dist.Normal(0.0, 1.0), dist.Normal(0.0, 3.0)]
+    toys = pb.toys(normal, data, 300, posterior=earlier, scan={"prior": priors})
+    is_noise((toys.truth("mu") - 1.5) / 0.5**0.5)
+    is_noise((toys.mean("mu") / np.repeat([0.5, 0.9], 300) - 1.5) / 1.5**0.5)
+    assert "Normal(loc=0, scale=3)" in str(toys.expected_limit("mu"))
+
+
+def test_bayes_factors_with_too_many_parameters_for_the_cheapest_sampler():
+    def shifted(y):
+        own = numpyro.sample("own", dist.Normal().expand([12]))
+        numpyro.sample("y", dist.Normal(numpyro.sample("mu", dist.Normal()) + own), obs=y)
+
+    y = np.random.default_rng(0).normal(0.5, 1.5, (10, 12))
+    fits = pb.batch(shifted, over={"y": y}, null={"mu": 0}, truth={"mu": 0.5})
+    assert fits.converged.all()
+    free, fixed = (stats.multivariate_normal(cov=2 * np.eye(12) + c).logpdf(y) for c in (1, 0))
+    is_noise((fits.log_bayes_factor - free + fixed) / fits.dataset["log_bayes_factor_error"].values)
+
+
 def test_calibration_passes_a_right_model_and_fails_a_wrong_one():
     data = {"y": 0.0, "prior": dist.Normal(0.0, 30.0)}
     right = pb.toys(normal, data, 400)
@@ -296,6 +318,26 @@ def test_several_devices_share_the_work(counted, tmp_path):
     np.testing.assert_allclose(
         pb.load_toys(tmp_path / "toys.nc").mean("rate"), counted.mean("rate")
     )
+
+
+SHARD = """
+import sys
+import numpyro.distributions as dist
+import pdfbayes as pb
+from test_batches import normal
+
+priors = [dist.Normal(5.0, width) for width in (0.5, 1.0, 2.0, 3.0)]
+pb.batch(normal, {"y": 0.0}, {"prior": priors}, out=sys.argv[1], shard=sys.argv[2])
+"""
+
+
+def test_shards_over_priors_merge_though_processes_order_their_arrays_differently(tmp_path):
+    for shard, seed in enumerate("01"):
+        line = [sys.executable, "-c", SHARD, tmp_path / seed, f"{shard}/2"]
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        subprocess.run(line, env=environment, cwd=os.path.dirname(__file__), check=True)  # noqa: PTH120
+    fits = pb.merge([tmp_path / "0", tmp_path / "1"], tmp_path / "both")
+    is_noise((fits.mean("mu") - 5 / (1 + np.array([0.5, 1, 2, 3]) ** 2)) / fits.sd("mu") * 20)
 
 
 def test_matrices_that_depend_on_parameters_are_factorised_one_at_a_time():

@@ -186,6 +186,14 @@ def test_asymmetric_errors_stay_asymmetric():
             assert abs(found - wanted) < 4 * found.error
 
 
+def test_barely_asymmetric_errors_with_a_matrix_give_the_least_squares_result():
+    matrix, y = np.array([[1, 0.7, -0.2], [0.7, 1, 0], [-0.2, 0, 1]]), np.array([1.0, 3.0, 0.0])
+    table = {"value": y, "stat": 0.5, "sys": ["+1.001 -0.999", "+2.001 -1.999", "+1.001 -0.999"]}
+    weights = np.linalg.inv(0.25 * np.eye(3) + matrix * np.outer([1, 2, 1], [1, 2, 1])).sum(axis=0)
+    fit = pb.combine(table, sources={"sys": {"correlation": matrix}}, **QUICK)
+    agrees(fit, weights @ y / weights.sum(), weights.sum() ** -0.5)
+
+
 def test_a_prior_on_a_correlation_and_on_the_mean():
     y, mu, rho = np.array([0.0, 3.0]), np.linspace(-8, 9, 600), np.linspace(0, 1, 201)
     table, sources = (

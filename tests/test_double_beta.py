@@ -180,6 +180,23 @@ def test_no_events_and_no_exposure(own):
     assert "presses against" in fit.results["notes"][0]
 
 
+def test_a_sloping_histogram_of_another_isotope_is_cut_to_the_window():
+    edges = np.arange(2900.0, 3102, 2)
+    middle = edges[1:] - 1
+    counts = np.where(abs(middle - 3000) < 50, 4000 - 24 * (middle - 3000), 7)
+    spectrum = {"counts": (counts, edges), "exposure": 1e5, "efficiency": 0.8, "fwhm": 5}
+    settings = {"spectrum": spectrum | {"efficiency_sigma": 0.01}, "window": [2950, 3050]}
+    settings |= {
+        "background": "linear",
+        "isotope": {"name": "X", "q_value": 3000, "molar_mass": 0.1},
+    }
+    fit = pb.fit_double_beta(**settings)
+    for name, wanted in {"background": 4000 / 2 / 1e5, "slope": -0.3}.items():
+        assert abs(fit.mean(name) - wanted) < 0.5 * fit.sd(name) < 0.01 * abs(wanted)
+    assert "left out: 350." in " ".join(fit.results["notes"])
+    assert pb.half_life_limit(**settings) == pytest.approx(fit.results["half_life_limit"])
+
+
 def test_a_clear_signal_in_a_binned_spectrum(tmp_path):
     energy = np.append(
         np.random.default_rng(0).normal(2039.06, 2.1, 15), np.linspace(1990, 2120, 13)

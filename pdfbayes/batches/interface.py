@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import jax
 import numpy as np
+from numpyro.distributions import Distribution
 
 from pdfbayes import runtime
 from pdfbayes.batches import grouping
@@ -24,6 +25,7 @@ from pdfbayes.errors import InputError, ModelError
 from pdfbayes.inference.options import Options, Sampler
 from pdfbayes.inference.result import Fit
 from pdfbayes.inference.tree import Labels
+from pdfbayes.priors.written import described
 from pdfbayes.settings import listed
 
 Simulate = Callable[[np.random.Generator, dict[str, Any]], Mapping[str, Any]]
@@ -206,6 +208,8 @@ def _label(value: Any) -> Any:
         return value.item()
     if isinstance(value, str | int | float | None):
         return value
+    if isinstance(value, Distribution):
+        return described(value)
     numbers = ", ".join(
         np.array2string(np.asarray(a), threshold=4) for a in jax.tree.leaves(value)[:2]
     )
@@ -213,10 +217,12 @@ def _label(value: Any) -> Any:
 
 
 def fingerprint(tree: Any) -> str:
-    """Return a digest of the numbers and texts in `tree`."""
+    """Return a digest of the numbers and texts in `tree`, which is the same in every process."""
     digest = hashlib.sha256()
-    for leaf in jax.tree.leaves(tree):
-        array = np.asarray(leaf)
-        if array.dtype.kind in "biufU":
+    for leaf in jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Distribution)):
+        if isinstance(leaf, Distribution):  # the order of its arrays changes with the hash seed
+            parts = sorted(map(fingerprint, jax.tree.leaves(leaf)))
+            digest.update(" ".join([type(leaf).__name__, *parts]).encode())
+        elif (array := np.asarray(leaf)).dtype.kind in "biufU":
             digest.update(str(array.shape).encode() + np.ascontiguousarray(array).tobytes())
     return digest.hexdigest()[:16]
