@@ -5,6 +5,7 @@ Along each whitened axis the proposal is a ln U - b ln(1 - U), a skewed logistic
 exponential tails match those that a bounded parameter has in its unconstrained coordinate.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -68,7 +69,10 @@ class Weighed(NamedTuple):
 
 def uniforms(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """Return numbers strictly between 0 and 1, made once however often they are used."""
-    return jax.lax.optimization_barrier((jax.random.bits(key, shape, jnp.uint32) + 0.5) / 2**32)
+    # 64 bits cost as much as 32, so each draw serves twice.
+    wide = jax.random.bits(key, (-(-math.prod(shape) // 2),), jnp.uint64)
+    words = jnp.concatenate([wide >> 32, wide]).astype(jnp.uint32)[: math.prod(shape)]
+    return jax.lax.optimization_barrier((words.reshape(shape) + 0.5) / 2**32)
 
 
 def weigh(
