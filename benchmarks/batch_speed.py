@@ -21,16 +21,20 @@ RIVAL_FITS = 20
 
 
 def ours(name: str, count: int, warm: bool) -> dict[str, float]:
-    """Time the fits, after a smaller batch has compiled them and started any workers."""
+    """Time the fits; if `warm`, the median of three runs after one that compiles."""
     import pdfbayes as pb
 
     model, data, over = case(name, count)
     began = time.perf_counter()
     if warm:
         pb.batch(model, data, {key: rows[:5000] for key, rows in over.items()}, seed=1)
-    first, cpu = time.perf_counter() - began, time.process_time()
-    toys = pb.batch(model, data, over)
-    found = {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - began - first}
+    first, times = time.perf_counter() - began, []
+    for _ in range(3 if warm else 1):
+        before = time.process_time(), time.perf_counter()
+        toys = pb.batch(model, data, over)
+        times.append(np.subtract((time.process_time(), time.perf_counter()), before))
+    print("    wall seconds:", *(f"{wall:.1f}" for _, wall in times), file=sys.stderr)
+    found = dict(zip(("cpu", "wall"), np.median(times, axis=0), strict=True))
     found |= {"first": first, "failed": int((~toys.converged).sum()), "bytes": toys.dataset.nbytes}
     return found | {"reruns": float(np.mean(toys.samplers != "independence"))}
 
