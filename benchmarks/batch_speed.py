@@ -17,25 +17,20 @@ import numpy as np
 import psutil
 from batch_cases import CASES, case
 
-RIVAL_FITS = 20
+RIVAL_FITS, ROUNDS = 20, 5
 
 
 def ours(name: str, count: int, warm: bool) -> dict[str, float]:
-    """Time the fits; if `warm`, the median of three runs after one that compiles."""
+    """Time the fits; if `warm`, after others that load the compiled code and start the workers."""
     import pdfbayes as pb
 
     model, data, over = case(name, count)
-    began = time.perf_counter()
     if warm:
         pb.batch(model, data, {key: rows[:5000] for key, rows in over.items()}, seed=1)
-    first, times = time.perf_counter() - began, []
-    for _ in range(3 if warm else 1):
-        before = time.process_time(), time.perf_counter()
-        toys = pb.batch(model, data, over)
-        times.append(np.subtract((time.process_time(), time.perf_counter()), before))
-    print("    wall seconds:", *(f"{wall:.1f}" for _, wall in times), file=sys.stderr)
-    found = dict(zip(("cpu", "wall"), np.median(times, axis=0), strict=True))
-    found |= {"first": first, "failed": int((~toys.converged).sum()), "bytes": toys.dataset.nbytes}
+    cpu, wall = time.process_time(), time.perf_counter()
+    toys = pb.batch(model, data, over)
+    found = {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall}
+    found |= {"failed": int((~toys.converged).sum()), "bytes": toys.dataset.nbytes}
     return found | {"reruns": float(np.mean(toys.samplers != "independence"))}
 
 
@@ -85,8 +80,8 @@ def rival(name: str, python: str) -> dict[str, float]:
     return {"rate": len(found) / seconds, "ess": float(np.median(ess))}
 
 
-def measured(cores: int, cache: str, *call: object) -> dict[str, float]:
-    """Run a function of this file in a process of its own, and add the peak of its memory."""
+def measured(cores: int, cache: str, *call: object, watch: bool = False) -> dict[str, float]:
+    """Run a function of this file in a process of its own. To `watch` its memory takes CPU time."""
     allowed, peak = sorted(os.sched_getaffinity(0))[:cores], 0
     process = psutil.Popen(
         [sys.executable, __file__, "--call", json.dumps(call)],
@@ -94,12 +89,36 @@ def measured(cores: int, cache: str, *call: object) -> dict[str, float]:
         env=os.environ | {"PDFBAYES_CACHE": cache, "JAX_PLATFORMS": "cpu"},
         preexec_fn=lambda: os.sched_setaffinity(0, allowed),
     )
-    while process.poll() is None:
+    while watch and process.poll() is None:
         with contextlib.suppress(psutil.Error):  # libraries that processes share count once
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_full_info().pss for member in family))
         time.sleep(1)
     return json.loads(process.communicate()[0].splitlines()[-1]) | {"memory": peak / 1e9}
+
+
+def compare(name: str, cache: str, pymc: str | None) -> None:
+    """Print one case's figures. The programs take turns, as a shared machine's speed drifts."""
+    cold = measured(2, cache, "ours", name, 10_000, False, watch=True)
+    print(
+        f"{name}, on two cores from an empty cache: {cold['wall']:.0f} s, {cold['memory']:.2f} GB, "
+        f"{cold['reruns']:.1%} rerun, {cold['failed']} failed",
+        flush=True,
+    )
+    rounds = []
+    for _ in range(ROUNDS):
+        two, one = (measured(cores, cache, "ours", name, 10_000, True) for cores in (2, 1))
+        rate = 10_000 / one["cpu"]
+        row = {"fits per CPU-second": rate, "two cores over one": one["wall"] / two["wall"]}
+        for label, python in {"NumPyro": "", "nutpie": pymc}.items():
+            if python is not None:
+                other = measured(1, cache, "rival", name, python)
+                row |= {f"{label}'s ESS": other["ess"], f"{label}'s rate": other["rate"]}
+                row[f"ours over {label}"] = rate / other["rate"]
+        rounds.append(row)
+    for label in rounds[0]:
+        low, median, high = np.quantile([row[label] for row in rounds], [0, 0.5, 1])
+        print(f"  {label:22}{median:8.2f}, from {low:.2f} to {high:.2f}", flush=True)
 
 
 def main() -> None:
@@ -114,29 +133,10 @@ def main() -> None:
         return print(json.dumps({"ours": ours, "rival": rival}[function](*arguments)))
     with tempfile.TemporaryDirectory() as cache:
         for name in CASES:
-            one, two = (measured(cores, cache, "ours", name, 10_000, True) for cores in (1, 2))
-            rate = 10_000 / one["cpu"]
-            print(
-                f"{name}: {rate:.0f} fits per CPU-second; {one['reruns']:.1%} rerun, "
-                f"{one['failed']} failed"
-            )
-            print(f"  compiling, once: about {one['first'] - one['wall'] / 2:.0f} s")
-            print(
-                f"  one core {one['wall']:.1f} s, two {two['wall']:.1f} s: "
-                f"{one['wall'] / two['wall']:.2f}"
-            )
-            print(f"  memory {one['memory']:.2f} and {two['memory']:.2f} GB", flush=True)
-            for label, python in {"NumPyro": "", "nutpie": options.pymc}.items():
-                if python is not None:
-                    other = measured(1, cache, "rival", name, python)
-                    print(
-                        f"  {label}: {other['rate']:.1f} at ESS {other['ess']:.0f}; ratio "
-                        f"{rate / other['rate']:.0f}",
-                        flush=True,
-                    )
+            compare(name, cache, options.pymc)
         if options.large:
             for count in (10_000, 100_000):
-                found = measured(2, cache, "ours", "average", count, False)
+                found = measured(2, cache, "ours", "average", count, False, watch=True)
                 print(
                     f"{count} fits: {found['memory']:.2f} GB with {found['bytes'] / 1e9:.2f} "
                     f"GB of summaries, {found['wall']:.0f} s, {found['failed']} failed"

@@ -75,4 +75,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         os.environ["PDFBAYES_CACHE"] = cache
         print(f"{'parameters':22}{'ESS':>9}{'CPU s':>8}{'rate':>9}{'ratio':>7}")
-        sys.exit(min([compare(size, asked) for size in (3, 10, 20)]) < TARGET)
+        sys.exit(int(min([compare(size, asked) for size in (3, 10, 20)]) < TARGET))
