@@ -21,15 +21,23 @@ RIVAL_FITS, ROUNDS = 20, 5
 
 
 def ours(name: str, count: int, warm: bool) -> dict[str, float]:
-    """Time the fits; if `warm`, after others that load the compiled code and start the workers."""
+    """Time the fits; if `warm`, twice, after a run that loads compiled code and starts workers.
+
+    A rare fit needs another sampler, which a worker loads when it first meets one. With two
+    workers that can fall into one of the two timed runs, but not into both.
+    """
     import pdfbayes as pb
 
     model, data, over = case(name, count)
     if warm:
-        pb.batch(model, data, {key: rows[:5000] for key, rows in over.items()}, seed=1)
-    cpu, wall = time.process_time(), time.perf_counter()
-    toys = pb.batch(model, data, over)
-    found = {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall}
+        pb.batch(model, data, over)
+    cpu, walls = time.process_time(), []
+    for _ in range(1 + warm):
+        began = time.perf_counter()
+        toys = pb.batch(model, data, over)
+        walls.append(time.perf_counter() - began)
+    cpu = (time.process_time() - cpu) / len(walls)
+    found = {"cpu": cpu, "wall": min(walls), "slower": max(walls)}
     found |= {"failed": int((~toys.converged).sum()), "bytes": toys.dataset.nbytes}
     return found | {"reruns": float(np.mean(toys.samplers != "independence"))}
 
@@ -110,6 +118,7 @@ def compare(name: str, cache: str, pymc: str | None) -> None:
         two, one = (measured(cores, cache, "ours", name, 10_000, True) for cores in (2, 1))
         rate = 10_000 / one["cpu"]
         row = {"fits per CPU-second": rate, "two cores over one": one["wall"] / two["wall"]}
+        row["  in the slower runs"] = one["slower"] / two["slower"]
         for label, python in {"NumPyro": "", "nutpie": pymc}.items():
             if python is not None:
                 other = measured(1, cache, "rival", name, python)
