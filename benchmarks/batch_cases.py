@@ -10,9 +10,9 @@ CASES = ("average", "binned")
 def case(name: str, count: int) -> tuple[Any, dict[str, Any], dict[str, np.ndarray]]:
     """Return the program, its shared arguments, and `count` simulated data sets."""
     import pdfbayes as pb
-    from pdfbayes.analyses.double_beta.problem import prepare
     from pdfbayes.cli import cards
     from pdfbayes.cli.run import Job
+    from pdfbayes.models.double_beta.problem import prepare
 
     rng = np.random.default_rng(0)
     if name == "average":

@@ -13,11 +13,13 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from pdfbayes.analyses.pdf.simulation import simulate
-from pdfbayes.models.pdf import PdfSettings, Problem, pdf_model, prepare
+from pdfbayes.engine.target.program import Target, make_target
+from pdfbayes.models.pdf.closure.simulation import simulate
 from pdfbayes.models.pdf.data import Observables
+from pdfbayes.models.pdf.model import pdf_model
+from pdfbayes.models.pdf.problem import Problem, prepare
+from pdfbayes.models.pdf.settings import PdfSettings
 from pdfbayes.models.pdf.sources import describe_sources
-from pdfbayes.target.program import Target, make_target
 
 COPIES, CHAINS = 10, 16
 

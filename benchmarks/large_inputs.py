@@ -106,7 +106,7 @@ def _workspace(channels: int, systematics: int) -> str:
 
 def workspace() -> Work:
     """Read a workspace of 20 MB."""
-    from pdfbayes.analyses.template.problem import TemplateSettings, prepare
+    from pdfbayes.models.template.problem import TemplateSettings, prepare
 
     file = _workspace(40, 280)
     return lambda: prepare(TemplateSettings.parse({"workspace": file})).arguments
@@ -127,7 +127,7 @@ def curve() -> Work:
 
 def b_decays() -> Work:
     """Fit ten copies of the 59 measurements, with errors that make up for it."""
-    from pdfbayes.analyses.b_decays import BDecaySettings, prepare
+    from pdfbayes.models.b_decays.fitting import BDecaySettings, prepare
 
     problem = prepare(BDecaySettings.parse({}))
     columns = {"observable": problem.quoted.quantity, "value": problem.quoted.value}

@@ -22,7 +22,7 @@ from numpyro.infer import NUTS, init_to_value
 
 from pdfbayes.cli import cards
 from pdfbayes.cli.run import Job
-from pdfbayes.models.pdf import Problem, prepare
+from pdfbayes.models.pdf.problem import Problem, prepare
 from pdfbayes.physics.xgrid import GRID
 
 WARM_UP = DRAWS = 1000

@@ -29,12 +29,12 @@ import pandas as pd
 from numpyro.infer import MCMC, NUTS
 from timing import timed
 
-from pdfbayes.analyses.combination import problem as combination
-from pdfbayes.analyses.double_beta import problem as double_beta
-from pdfbayes.io.double_beta import read_partitions
+from pdfbayes.engine.target.program import make_target
+from pdfbayes.models.combination import problem as combination
+from pdfbayes.models.double_beta import problem as double_beta
+from pdfbayes.models.double_beta.data import read_partitions
 from pdfbayes.stats.diagnostics import diagnose
 from pdfbayes.stats.estimators import quantile
-from pdfbayes.target.program import make_target
 
 
 def nuts(model: Any, draws: int, warm_up: int = 1000, **options: Any) -> dict[str, np.ndarray]:

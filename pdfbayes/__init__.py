@@ -4,10 +4,13 @@ import importlib.metadata
 
 import lazy_loader
 
+from pdfbayes import registry
 from pdfbayes.runtime import use_double_precision
 
 __version__ = importlib.metadata.version("pdfbayes")
-# The names in __init__.pyi load on first use, so that the command line answers before JAX has.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# Names load on first use, so that the command line answers before JAX has.
+__getattr__, __dir__, __all__ = registry.extended(
+    "functions", *lazy_loader.attach_stub(__name__, __file__)
+)
 
 use_double_precision()

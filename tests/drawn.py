@@ -8,8 +8,8 @@ import xarray as xr
 from scipy import signal, special
 
 import pdfbayes as pb
-from pdfbayes.inference.tree import SAMPLE_DIMS, Labels
-from pdfbayes.inference.verdict import judge
+from pdfbayes.engine.tree import SAMPLE_DIMS, Labels
+from pdfbayes.engine.verdict import judge
 from pdfbayes.stats.diagnostics import diagnose
 
 

@@ -6,13 +6,7 @@ from typing import Any
 
 from pdfbayes.errors import InputError, beside, unknown
 from pdfbayes.io.documents import parse_yaml, read_yaml
-
-_EXAMPLES = Path(__file__).with_name("examples")
-
-
-def examples() -> dict[str, Path]:
-    """Return the card of each built-in example; its first line describes it."""
-    return {path.stem: path for path in sorted(_EXAMPLES.glob("*.yaml"))}
+from pdfbayes.registry import examples
 
 
 def example(name: str) -> Path:

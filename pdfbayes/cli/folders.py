@@ -11,7 +11,7 @@ from pdfbayes.errors import InputError
 from pdfbayes.io.atomic import replacing
 
 if TYPE_CHECKING:
-    from pdfbayes.inference.result import Fit
+    from pdfbayes.engine.result import Fit
 
 POSTERIOR, SUMMARY, REPORT = FILES = ("posterior.nc", "summary.json", "report.html")
 

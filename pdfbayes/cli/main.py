@@ -166,21 +166,21 @@ def _combine(**options: Any) -> int:
 def _toys(card: str, **options: Any) -> int:
     """Simulate and fit many data sets, for expected limits, discovery, coverage or calibration."""
     cards.locate(card)
-    from pdfbayes.cli.toys.commands import run
+    from pdfbayes.cli.toys import run
 
     return run(card, **options)
 
 
 def _merge(**options: Any) -> int:
     """Join the shards of a study of toys."""
-    from pdfbayes.cli.toys.commands import merge
+    from pdfbayes.cli.toys import merge
 
     return merge(**options)
 
 
 def _closure(card: str, **options: Any) -> int:
     """Fit data simulated from known partons, and print how often the intervals hold the truth."""
-    from pdfbayes.cli.closure import run
+    from pdfbayes.models.pdf.closure.command import run
 
     return run(card, **options)
 
@@ -206,27 +206,27 @@ def _init(name: str) -> int:
 
 def _predict(**options: Any) -> int:
     """Print the posterior of every bin of PineAPPL grids; needs the 'grids' extra."""
-    from pdfbayes.cli.predictions import predict
+    from pdfbayes.models.pdf.commands import predict
 
     return predict(**options)
 
 
 def _export(**options: Any) -> int:
     """Write a parton fit as an LHAPDF6 set, with α_s per member."""
-    from pdfbayes.cli.predictions import export
+    from pdfbayes.models.pdf.commands import export
 
     return export(**options)
 
 
 def _tables(**options: Any) -> int:
     """Build the shipped DIS and evolution tables; needs the 'theory' extra."""
-    from pdfbayes.cli.tables import build
+    from pdfbayes.models.pdf.build import build
 
     return build(**options)
 
 
 def _polynomials(**options: Any) -> int:
     """Compute the predictions of the rare B-decay fit; needs the 'flavio' extra."""
-    from pdfbayes.cli.polynomials import build
+    from pdfbayes.models.b_decays.commands import build
 
     return build(**options)

@@ -10,15 +10,16 @@ from typing import Any
 
 from pydantic import Field, create_model
 
+from pdfbayes import registry
 from pdfbayes.cli import cards, folders
-from pdfbayes.cli.models import MODELS, CardModel, find_model
-from pdfbayes.cli.report import render
-from pdfbayes.cli.toys.card import ToySettings
+from pdfbayes.engine.analysis import Analysis
+from pdfbayes.engine.batches.settings import ToySettings
+from pdfbayes.engine.options import Options, SamplingOptions
+from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError, quietly
-from pdfbayes.inference.options import Options, SamplingOptions
-from pdfbayes.inference.result import Fit
 from pdfbayes.io.documents import plain
 from pdfbayes.io.typeset import listing
+from pdfbayes.report.page import render
 from pdfbayes.settings import Settings
 
 NOT_CONVERGED = 3
@@ -29,7 +30,7 @@ class Job:
     """A validated card."""
 
     name: str
-    model: CardModel
+    model: Analysis
     settings: Settings
     options: Options
     toys: ToySettings | None
@@ -39,23 +40,25 @@ class Job:
         """Check a card against the keys of the model that it names; paths start at `folder`."""
         named = [value for key, value in card.items() if str(key).lower() == "model"]
         if not named:
-            raise InputError(f"The key 'model' is missing. Its choices are: {', '.join(MODELS)}.")
+            raise InputError(
+                f"The key 'model' is missing. Its choices are: {', '.join(registry.MODELS)}."
+            )
         name = str(named[0]).lower()
-        model = find_model(name)
+        model = registry.module(name, "fitting").ANALYSIS
         shared = {"seed": (int, Options.model_fields["seed"]), "model": (str, ...)}
         sampling = create_model(
             "Sampling",
             __base__=SamplingOptions,
-            ess=(float, Field(model.SETTINGS.ESS, ge=100, le=1e7)),
+            ess=(float, Field(model.settings.ESS, ge=100, le=1e7)),
         )
         fields: dict[str, Any] = shared | {"sampling": (sampling, sampling.parse({}))}
         kind = create_model(
-            "Card", __base__=model.SETTINGS, toys=(ToySettings | None, None), **fields
+            "Card", __base__=model.settings, toys=(ToySettings | None, None), **fields
         )
         parsed = kind.parse(card, folder)
         values = parsed.model_dump(exclude={"model", "toys"})
         options = Options.parse(values.pop("sampling") | {"seed": values.pop("seed")})
-        return cls(name, model, model.SETTINGS.parse(values), options, parsed.toys)  # type: ignore[attr-defined]
+        return cls(name, model, model.settings.parse(values), options, parsed.toys)
 
     @property
     def card(self) -> dict[str, Any]:
@@ -82,7 +85,7 @@ def run(card: str, out: Path | None, overrides: Sequence[str], overwrite: bool) 
     began = time.perf_counter()
     folder = folders.choose(out, cards.locate(card).stem, overwrite)
     with opened(card, overrides) as job:
-        fit = job.model.run(job.settings, job.options)
+        fit = job.model.run(job.settings, job.options, None)
     return _finish(job, fit, folder, overwrite, began)
 
 
@@ -93,18 +96,23 @@ def combine(
     began = time.perf_counter()
     folder = folders.choose(out, Path(tables[0]).stem.replace(":", "-"), overwrite)
     job = Job.of(cards.changed({"model": "combination", "data": [*tables]}, overrides))
-    return _finish(job, job.model.run(job.settings, job.options), folder, overwrite, began)
+    return _finish(job, job.model.run(job.settings, job.options, None), folder, overwrite, began)
 
 
 def _finish(job: Job, fit: Fit, folder: Path, overwrite: bool, began: float) -> int:
     """Write and print the results."""
     fit.tree.attrs["card"] = json.dumps(plain(job.card))
+    report = registry.module(job.name, "report")
     with quietly():
+        if hasattr(report, "further_results"):
+            fit.tree.attrs["results"] = json.dumps(plain(fit.results | report.further_results(fit)))
         summary = plain(_summary(job, fit))
         notes = summary["results"].get("notes", [])
         texts = {
             folders.SUMMARY: json.dumps(summary, indent=1, allow_nan=False),
-            folders.REPORT: render(fit, job.model.TITLE, notes, job.model.sections(fit)),
+            folders.REPORT: render(
+                fit, registry.entry(job.name).title, notes, report.sections(fit)
+            ),
         }
     folder = folders.write(folder, fit, texts, overwrite)
 

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from pdfbayes.errors import InputError
 
 if TYPE_CHECKING:
-    from pdfbayes.batches.result import Toys
-    from pdfbayes.inference.result import Fit
+    from pdfbayes.engine.batches.result import Toys
+    from pdfbayes.engine.result import Fit
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pdfbayes.inference.elements import Element, Names, elements
-from pdfbayes.inference.result import Fit
+from pdfbayes.engine.elements import Element, Names, elements
+from pdfbayes.engine.result import Fit
 from pdfbayes.plots.canvas import Plot, canvas, sheet
 
 _RANK_BINS = 10

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from pdfbayes.engine.elements import Element, Names, elements
+from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
-from pdfbayes.inference.elements import Element, Names, elements
-from pdfbayes.inference.result import Fit
 from pdfbayes.plots.canvas import BLUE, Plot, panel, sheet
 from pdfbayes.plots.shading import LEVELS, Histogram, ordered_levels, paint_regions, swatches
 from pdfbayes.stats import estimators

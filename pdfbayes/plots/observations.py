@@ -6,9 +6,9 @@ import numpy as np
 from mpl_toolkits.axes_grid1 import make_axes_locatable
 from numpy.typing import ArrayLike
 
+from pdfbayes.engine.checks.predictive import expectations
+from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
-from pdfbayes.inference.checks.predictive import expectations
-from pdfbayes.inference.result import Fit
 from pdfbayes.plots.canvas import BLUE, POINTS, Plot, panel
 
 _LEVELS = ((0.997, 0.15), (0.95, 0.3), (0.68, 0.55))  # and the opacity of each

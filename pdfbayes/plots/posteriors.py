@@ -8,9 +8,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
+from pdfbayes.engine.elements import element
+from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
-from pdfbayes.inference.elements import element
-from pdfbayes.inference.result import Fit
 from pdfbayes.plots.canvas import BLUE, ORANGE, Plot, panel
 from pdfbayes.plots.shading import (
     LEVELS,

@@ -8,8 +8,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
+from pdfbayes.engine.result import check_level
 from pdfbayes.errors import InputError
-from pdfbayes.inference.result import check_level
 from pdfbayes.stats.estimators import is_integer
 from pdfbayes.stats.intervals import Frequencies, shape_of
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, ndtr
 
-from pdfbayes.batches.result import Toys
-from pdfbayes.batches.studies import by_point, with_truth
-from pdfbayes.inference.elements import Names
+from pdfbayes.engine.batches.result import Toys
+from pdfbayes.engine.batches.studies import by_point, with_truth
+from pdfbayes.engine.elements import Names
 from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, Plot, canvas, panel
 
 _GREEN, _YELLOW = "#7FCC7F", "#FFE680"

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.tree import stored_name
 from pdfbayes.errors import InputError
-from pdfbayes.inference.result import Fit
-from pdfbayes.inference.tree import stored_name
 from pdfbayes.priors.joint import Joint, fit_joint
 from pdfbayes.priors.marginal import evident_low, flexible
 from pdfbayes.priors.polygon import Piecewise

@@ -9,11 +9,11 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.distributions.constraints import is_dependent
 
+from pdfbayes.engine.target.program import as_arrays
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import is_number
 from pdfbayes.priors.histogram import Histogram
 from pdfbayes.stats.split_normal import SplitNormal
-from pdfbayes.target.program import as_arrays
 
 
 def numeric(value: Any) -> Any:

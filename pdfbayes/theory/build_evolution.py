@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pdfbayes.io.pdf.evolution_tables import Kernels, write_kernels
 from pdfbayes.physics.dis import M_Z
 from pdfbayes.physics.evolution import (
     ALPHA_S_NODES,
@@ -21,6 +20,7 @@ from pdfbayes.physics.evolution import (
 from pdfbayes.physics.tables import INPUT_PARTONS, Scheme
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory import massless
+from pdfbayes.theory.files.evolution_tables import Kernels, write_kernels
 from pdfbayes.theory.workers import run_in_workers
 
 _INSIDE = 1e-9  # how far the end nodes are moved, to be on their own side of a threshold

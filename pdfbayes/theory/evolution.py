@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pdf.evolution_tables import read_kernels
 from pdfbayes.physics.evolution import (
     ALPHA_S_NODES,
     FROM_BASIS,
@@ -22,6 +21,7 @@ from pdfbayes.physics.evolution import (
 )
 from pdfbayes.physics.tables import INPUT_PARTONS, Table, coupling_weights
 from pdfbayes.physics.xgrid import GRID
+from pdfbayes.theory.files.evolution_tables import read_kernels
 
 __all__ = ["PARTONS", "Evolution", "checked_x", "evolution_table", "running_coupling"]
 

@@ -4,10 +4,10 @@ import json
 import math
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pdf.pineappl_grids import GridFile
 from pdfbayes.physics.dis import M_Z
 from pdfbayes.physics.evolution import Q_MAX, Q_MIN
 from pdfbayes.theory.evolution import flavours_at
+from pdfbayes.theory.files.pineappl_grids import GridFile
 
 _SAME_SCALE = 1e-4  # relative: the input scale may have been typed as 1.3784 GeV
 

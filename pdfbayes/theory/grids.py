@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pdf.pineappl_grids import Block, GridFile, read_grids
 from pdfbayes.physics.evolution import ALPHA_S_NODES, PDG_IDS, Q_MAX, Q_MIN, x_weights
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import ROUNDING, Evolution, flavours_at, running_coupling
+from pdfbayes.theory.files.pineappl_grids import Block, GridFile, read_grids
 from pdfbayes.theory.fk_tables import built_in_coupling, built_in_order, input_scale
 
 _SAME_SCALE = 1e-4  # in ln Q; xf changes by about a tenth of that

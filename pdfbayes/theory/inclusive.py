@@ -9,12 +9,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pdf import theory_tables
 from pdfbayes.physics.dis import Kinematics, checked
 from pdfbayes.physics.tables import DisTheory, Scheme, Table
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.runtime import cache_directory
 from pdfbayes.theory import reference
+from pdfbayes.theory.files import theory_tables
 
 __all__ = ["DisTheory", "build_shipped", "dis_theory"]
 

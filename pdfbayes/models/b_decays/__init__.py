@@ -1,10 +1,10 @@
-"""The fit of Wilson coefficients to rare B decays; its measurements and predictions lie beside."""
+"""The fit of Wilson coefficients to rare B decays."""
 
-from pathlib import Path
+from pdfbayes.registry import Entry
 
-from pdfbayes.models.b_decays.program import Predictions, b_decays_model
-
-MEASUREMENTS = Path(__file__).with_name("measurements.csv")
-POLYNOMIALS = Path(__file__).with_name("polynomials.json")
-
-__all__ = ["MEASUREMENTS", "POLYNOMIALS", "Predictions", "b_decays_model"]
+ENTRY = Entry(
+    title="Wilson coefficients from rare B decays",
+    functions={"fitting": ["fit_b_decays"]},
+    programs={"model": ["b_decays_model"]},
+    figures={"plots": ["coefficients", "solution_pulls"]},
+)

@@ -15,8 +15,8 @@ from scipy.linalg import block_diag
 from scipy.optimize import brentq
 from scipy.special import log_ndtr
 
+from pdfbayes.engine.target.coordinates import SampledIn
 from pdfbayes.models.combination.sources import Source, UncertainCorrelation
-from pdfbayes.models.coordinates import SampledIn
 
 _MOST_SKEW = 30.0  # which makes one side 13 times the other
 

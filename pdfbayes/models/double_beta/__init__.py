@@ -1,6 +1,10 @@
 """The search for neutrinoless double beta decay, unbinned and binned."""
 
-from pdfbayes.models.double_beta.program import Priors, double_beta_model, spectrum_model
-from pdfbayes.models.double_beta.search import Search
+from pdfbayes.registry import Entry
 
-__all__ = ["Priors", "Search", "double_beta_model", "spectrum_model"]
+ENTRY = Entry(
+    title="A search for neutrinoless double beta decay",
+    functions={"fitting": ["fit_double_beta", "half_life_limit"]},
+    programs={"model": ["double_beta_model", "spectrum_model"]},
+    figures={"plots": ["spectrum"]},
+)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from pdfbayes.models.double_beta import shapes
-from pdfbayes.physics.isotopes import Isotope
+from pdfbayes.models.double_beta.isotopes import Isotope
 
 _FAR = 40.0  # standard deviations, which stand for no truncation
 

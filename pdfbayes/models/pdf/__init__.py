@@ -1,7 +1,30 @@
-"""The fit of the proton's parton distributions to deep-inelastic cross sections."""
+"""The fit of the proton's parton distributions to measured cross sections."""
 
-from pdfbayes.models.pdf.problem import Problem, prepare
-from pdfbayes.models.pdf.program import pdf_model
-from pdfbayes.models.pdf.settings import PdfSettings
+import lazy_loader
 
-__all__ = ["PdfSettings", "Problem", "pdf_model", "prepare"]
+from pdfbayes.registry import Entry
+
+ENTRY = Entry(
+    title="The proton's parton distributions",
+    functions={
+        "fitting": ["fit_pdf"],
+        "closure.coverage": ["closure"],
+        "results.export": ["export_lhapdf"],
+        "results.hessian": ["least_squares"],
+        "results.partons": ["partons"],
+        "results.predictions": ["cross_sections", "luminosities", "predict"],
+        "results.reweighting": ["reweight"],
+        "results.tables": ["chi2_by_set", "sources", "tensions"],
+    },
+    programs={"model": ["pdf_model"]},
+    figures={
+        "plots.cross_sections": ["cross_sections", "data_over_theory"],
+        "plots.luminosities": ["luminosities"],
+        "plots.partons": ["bands", "sources"],
+        "plots.tensions": ["tensions"],
+    },
+)
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__, submod_attrs={"problem": ["prepare"], "settings": ["PdfSettings"]}
+)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import Distribution, constraints
 
-from pdfbayes.models.coordinates import Coordinates, SampledIn
+from pdfbayes.engine.target.coordinates import Coordinates, SampledIn
 from pdfbayes.stats.peak_widening import PeakWidening
 from pdfbayes.stats.scale_mixture import BiasPrior
 

@@ -5,9 +5,9 @@ from functools import partial
 import jax
 import numpy as np
 
+from pdfbayes.engine.samplers.density import in_batches
 from pdfbayes.models.pdf.forms import Form
 from pdfbayes.physics.xgrid import GRID
-from pdfbayes.samplers.density import in_batches
 
 
 @partial(jax.jit, static_argnums=0)

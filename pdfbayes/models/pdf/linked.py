@@ -9,7 +9,7 @@ import numpyro
 import numpyro.distributions as dist
 from jax.scipy.linalg import cho_solve, solve_triangular
 
-from pdfbayes.models.coordinates import Coordinates, SampledIn
+from pdfbayes.engine.target.coordinates import Coordinates, SampledIn
 from pdfbayes.models.pdf.sources import Sources
 
 

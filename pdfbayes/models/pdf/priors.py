@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
-from pdfbayes.models.coordinates import Coordinates, SampledIn
+from pdfbayes.engine.target.coordinates import Coordinates, SampledIn
 
 
 class Prior(NamedTuple):

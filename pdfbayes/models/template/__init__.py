@@ -1,6 +1,10 @@
 """Binned Poisson fits of templates, with HistFactory's modifiers."""
 
-from pdfbayes.models.template.program import Parameters, template_model
-from pdfbayes.models.template.yields import Yields
+from pdfbayes.registry import Entry
 
-__all__ = ["Parameters", "Yields", "template_model"]
+ENTRY = Entry(
+    title="A template fit",
+    functions={"fitting": ["fit_templates"]},
+    programs={"model": ["template_model"]},
+    figures={"plots": ["ranking", "stacks"]},
+)

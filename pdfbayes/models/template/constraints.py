@@ -9,7 +9,7 @@ import numpy as np
 from numpyro.distributions import Distribution, constraints
 from scipy.special import gammainc, gammaln, ndtr, xlogy
 
-from pdfbayes.models.coordinates import Coordinates, SampledIn
+from pdfbayes.engine.target.coordinates import Coordinates, SampledIn
 from pdfbayes.models.template.parameters import Parameter
 from pdfbayes.stats.scale_mixture import BiasPrior
 

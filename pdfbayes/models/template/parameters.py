@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.histfactory import Channel, Configured, Modifier, Sample, Workspace
+from pdfbayes.models.template.data import Channel, Configured, Modifier, Sample, Workspace
 
 # By modifier: the constraint, the initial value and the bounds.
 _DEFAULTS: dict[str, tuple[Literal["flat", "normal", "poisson"], float, float, float]] = {

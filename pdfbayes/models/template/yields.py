@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pdfbayes.io.histfactory import Workspace
+from pdfbayes.models.template.data import Workspace
 from pdfbayes.models.template.parameters import BY_BIN, Parameter
 
 # The value, slope and curvature at +1 and -1 of each power from 1 to 6

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pdf.data_set import DataSet
 from pdfbayes.models.pdf.data import theory_files
 from pdfbayes.models.pdf.data.catalogue import read_entry
+from pdfbayes.models.pdf.data.data_set import DataSet
 from pdfbayes.models.pdf.data.observables import Composite, Observables, Operand
 from pdfbayes.models.pdf.data.theory_errors import theory_shifts
 from pdfbayes.models.pdf.settings import DataEntry, DataSettings

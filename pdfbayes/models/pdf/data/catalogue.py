@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pdf.data_set import DataSet
-from pdfbayes.io.pdf.nnpdf import read_nnpdf
-from pdfbayes.io.pdf.table import read_table
-from pdfbayes.io.pdf.xfitter import read_xfitter
+from pdfbayes.models.pdf.data.data_set import DataSet
+from pdfbayes.models.pdf.data.nnpdf import read_nnpdf
+from pdfbayes.models.pdf.data.table import read_table
+from pdfbayes.models.pdf.data.xfitter import read_xfitter
 from pdfbayes.models.pdf.settings import DataEntry
 
 # Our label, and nnpdf-data's name and variant. HERA's number is √s in GeV.

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.pdf.data_set import DataSet
+from pdfbayes.models.pdf.data.data_set import DataSet
 from pdfbayes.models.pdf.data.observables import Operand
 from pdfbayes.models.pdf.settings import DataEntry
 from pdfbayes.physics.operations import OPERAND_COUNTS

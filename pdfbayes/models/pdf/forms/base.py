@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pdfbayes.models.coordinates import Coordinates
+from pdfbayes.engine.target.coordinates import Coordinates
 from pdfbayes.models.pdf.forms import residual
 from pdfbayes.models.pdf.priors import Prior
 from pdfbayes.physics import sum_rules

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pdfbayes.models.coordinates import Coordinates
+from pdfbayes.engine.target.coordinates import Coordinates
 from pdfbayes.models.pdf.forms.base import STRANGE_FRACTION, Form, Modulation, power_laws
 from pdfbayes.models.pdf.priors import Prior
 

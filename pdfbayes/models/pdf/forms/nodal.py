@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from pdfbayes.models.coordinates import Coordinates
+from pdfbayes.engine.target.coordinates import Coordinates
 from pdfbayes.models.pdf.forms.base import EXPONENTS, STRANGE_FRACTION, Form, Modulation
 from pdfbayes.models.pdf.forms.residual import by_flavour
 from pdfbayes.models.pdf.priors import Prior

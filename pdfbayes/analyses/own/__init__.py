@@ -1,1 +1,0 @@
-"""Any NumPyro program from a card, with its estimates, checks and rivals."""

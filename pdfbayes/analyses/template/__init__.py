@@ -1,1 +1,0 @@
-"""Template fits: `pb.fit_templates`."""

@@ -1,1 +1,0 @@
-"""Studies of toys on the command line."""

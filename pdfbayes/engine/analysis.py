@@ -1,0 +1,167 @@
+"""What all analyses share: their arguments, and how their results are attached to a fit."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import xarray as xr
+from numpyro.distributions import Distribution
+
+from pdfbayes.engine import fitting
+from pdfbayes.engine.batches.order import Order
+from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.checks.predictive import goodness_of_fit
+from pdfbayes.engine.extension import extend
+from pdfbayes.engine.options import Options
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.tree import Labels
+from pdfbayes.errors import InputError, unknown
+from pdfbayes.io.documents import plain
+from pdfbayes.priors.written import described, distribution
+from pdfbayes.settings import Settings
+from pdfbayes.stats.estimate import Estimate
+from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
+
+Kind = TypeVar("Kind", bound=Settings)
+
+BAND_LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)
+_LEVEL = 0.6827
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[Kind]):
+    """What a model's ``fitting.py`` declares as `ANALYSIS`."""
+
+    settings: type[Kind]
+    run: Callable[[Kind, Options, bool | None], Fit]
+    toys: Callable[[Kind, Order], list[Part]]
+    interest: Callable[[Kind], str | None] | None = None
+
+
+def parse(kind: type[Kind], choices: Mapping[str, Any]) -> tuple[Kind, Options]:
+    """Split keyword arguments into a model's settings and the engine's."""
+    known = [*kind.model_fields, *Options.model_fields]
+    for name in choices.keys() - known:
+        raise InputError(unknown("argument", name, known))
+    options = {name: value for name, value in choices.items() if name in Options.model_fields}
+    settings = {name: value for name, value in choices.items() if name not in options}
+    return kind.parse(settings), Options.parse({"ess": kind.ESS} | options)
+
+
+def sample(
+    model: Callable[..., Any],
+    data: Mapping[str, Any],
+    options: Options,
+    labels: Labels,
+    progress: bool | None,
+    init: Mapping[str, Any] | None = None,
+) -> Fit:
+    """Run the engine."""
+    more: dict[str, Any] = {
+        "dims": labels.dims,
+        "coords": labels.coords,
+        "init": init,
+        "progress": progress,
+    }
+    return fitting.fit(model, data, **options.model_dump() | more)
+
+
+def estimate(fit: Fit, name: str) -> dict[str, Any]:
+    """Return one number's mean and sd, mode and smallest interval, and median and central one."""
+    mean = fit.mean(name)
+    found: dict[str, Any] = {"mean": mean, "mean_mc_error": mean.error, "sd": fit.sd(name)}
+    found |= {"mode": fit.marginal_mode(name), "smallest_68": fit.interval(name, _LEVEL)}
+    return found | {
+        "median": fit.median(name),
+        "central_68": fit.interval(name, _LEVEL, "central")[0],
+    }
+
+
+def in_words(found: Mapping[str, Any], unit: str = "") -> str:
+    """Write an `estimate` as its mean and sd, and its smallest interval if that says more."""
+    text, sd = f"{plus_minus(found['mean'], found['sd'])} {unit}".strip(), found["sd"]
+    ends = np.ravel(found["smallest_68"])
+    if len(ends) == 2 and np.allclose(ends - found["mean"], [-sd, sd], rtol=0.15, atol=0):
+        return text
+    return f"{text} (68% within {pieces_in_words(found['smallest_68'], sd)})"
+
+
+def p_value(fit: Fit, seed: int, **options: Any) -> dict[str, float]:
+    """Return the posterior predictive p-value, with its Monte Carlo error."""
+    found = goodness_of_fit(fit, seed=seed, **options).p_value
+    return {"p_value": found, "p_value_mc_error": found.error}
+
+
+def p_in_words(results: Mapping[str, Any]) -> str:
+    """Write a `p_value`."""
+    p, error = results["p_value"], results["p_value_mc_error"]
+    return f"p = {rounded(p, max(error, p / 20), 1)}" if p > 0 else f"p < {3 * error:.1g}"
+
+
+def bayes_factor(log_factor: Estimate) -> dict[str, float]:
+    """Return a Bayes factor, with its logarithm and the error of that."""
+    logarithm = {"log_bayes_factor": log_factor, "log_bayes_factor_error": log_factor.error}
+    return logarithm | {"bayes_factor": np.exp(min(log_factor, 700))}
+
+
+def bounds_of(prior: Distribution) -> tuple[Any, Any]:
+    """Return the ends of a prior's support, which may be infinite."""
+    support = prior.support
+    return getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
+
+
+def pressing(name: str, draws: np.ndarray, high: float, low: float = 0.0) -> list[str]:
+    """Return a note if a posterior is cut off by a bound of its prior, other than a natural 0."""
+    if not np.isfinite(high - low):
+        return []
+    ends = {"upper": high} | ({"lower": low} if low else {})
+    return [
+        f"The posterior of {name} presses against the {side} bound of its prior, {end:g}, so it "
+        "reflects that bound and not only the data. Unless that is physical, move it."
+        for side, end in ends.items()
+        if np.mean(abs(draws - end) < min(0.05 * (high - low), draws.std())) >= 0.005
+    ]
+
+
+def cut_off(fit: Fit, priors: Mapping[str, Any]) -> list[str]:
+    """Return `pressing` for single numbers, whose priors may be written as in a card."""
+    notes = []
+    for name, given in priors.items():
+        low, high = bounds_of(distribution(name, given))
+        notes += pressing(name, fit.draws(name), high, low)
+    return notes
+
+
+def attach(
+    fit: Fit,
+    model: str,
+    settings: Settings,
+    results: dict[str, Any],
+    highlights: Mapping[str, str],
+    groups: Mapping[str, xr.Dataset] | None = None,
+    problems: list[str] | None = None,
+) -> Fit:
+    """Return the fit with an analysis's results, which are stored with it."""
+    fit = extend(fit, {}, Labels(), problems) if problems else fit
+    for name, group in (groups or {}).items():
+        fit.tree[name] = group
+    fit.tree.attrs |= {
+        "model": model,
+        "settings": json.dumps(plain(settings.model_dump()), default=_written),
+        "results": json.dumps(plain(results)),
+        "highlights": json.dumps(highlights),
+    }
+    return fit
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, Distribution):
+        return described(value)
+    return getattr(value, "__name__", None) or type(value).__name__
+
+
+def few(names: list[str]) -> str:
+    """List the first names, and count the rest."""
+    return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)

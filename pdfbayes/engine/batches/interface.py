@@ -1,0 +1,228 @@
+"""`batch` and `toys`: a posterior for each of many data sets, given or simulated."""
+
+import hashlib
+import inspect
+import itertools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any, Literal
+
+import jax
+import numpy as np
+from numpyro.distributions import Distribution
+
+from pdfbayes import runtime
+from pdfbayes.engine.batches import grouping
+from pdfbayes.engine.batches.options import Request
+from pdfbayes.engine.batches.parts import Part, Sampled, row_of, traceable
+from pdfbayes.engine.batches.result import Toys
+from pdfbayes.engine.batches.running import Where, carry_out
+from pdfbayes.engine.batches.simulation import Simulator, Truth
+from pdfbayes.engine.batches.study import Study
+from pdfbayes.engine.options import Options, Sampler
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.tree import Labels
+from pdfbayes.errors import InputError, ModelError
+from pdfbayes.priors.written import described
+from pdfbayes.settings import listed
+
+Simulate = Callable[[np.random.Generator, dict[str, Any]], Mapping[str, Any]]
+
+
+def batch(
+    model: Callable[..., Any],
+    data: Mapping[str, Any] | None = None,
+    over: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    *,
+    truth: Mapping[str, Any] | None = None,
+    null: Mapping[str, Any] | None = None,
+    keep: str | Sequence[str] | None = None,
+    draws: bool = False,
+    ess: float = 400,
+    sampler: Sampler = "auto",
+    out: str | os.PathLike[str] | None = None,
+    shard: str | None = None,
+    device: Literal["auto", "cpu", "gpu"] = "auto",
+    executor: Executor | None = None,
+    chunk_size: int | None = None,
+    progress: bool | None = None,
+) -> Toys:
+    """Fit a NumPyro program once for each row of the arrays in `over`.
+
+    Every fit is held to the criteria of `fit`, and one that falls short is rerun with a sturdier
+    sampler. Its random numbers depend only on `seed` and its index.
+
+    Parameters
+    ----------
+    model, data
+        As for `fit`; `data` has the arguments that all fits share.
+    over
+        ``{argument: its value in each fit}``. Rows may be numbers, arrays of any length,
+        distributions, or anything else that the program takes.
+    truth
+        ``{site: true value}``, for all fits or for each, which coverage and calibration need.
+    null
+        ``{site: value}``. Each fit then has its Bayes factor against the program with those fixed.
+    keep
+        The sites to summarise; by default all.
+    draws
+        Whether to keep 800 draws of each fit too.
+    ess, sampler
+        As for `fit`. Any sampler but "auto" makes each fit a call of `fit`, which is far slower.
+    out
+        A folder for the finished chunks. The same call resumes from there.
+    shard
+        "I/N" makes only that share of the fits; `merge` joins the shares' folders.
+    device
+        "auto" takes the GPUs if there are any, and otherwise all cores.
+    executor
+        Any of `concurrent.futures`, or a Dask client's ``get_executor()``.
+    chunk_size
+        How many fits are made and stored at a time.
+    progress
+        Whether to show a progress bar; by default in terminals and notebooks.
+    """
+    runtime.use_compilation_cache()
+    where = {"out": out, "shard": shard, "device": device, "executor": executor}
+    place = Where.parse(where | {"chunk_size": chunk_size, "progress": progress})
+    request, columns = _request(seed, null, keep, draws, ess, sampler), grouping.checked(over)  # type: ignore[arg-type]
+    indices = np.arange(len(next(iter(columns.values()))))
+    true = {name: _for_each(name, value, len(indices)) for name, value in (truth or {}).items()}
+    parts = grouping.split(model, data or {}, columns, true, indices, request)
+    identity = request.identity | {"data": fingerprint((data, columns, true))}
+    return carry_out(Study(parts, identity), place)
+
+
+def toys(
+    model: Callable[..., Any],
+    data: Mapping[str, Any] | None,
+    n: int,
+    seed: int = 0,
+    *,
+    truth: Mapping[str, Any] | None = None,
+    posterior: Fit | None = None,
+    scan: Mapping[str, Sequence[Any]] | None = None,
+    simulate: Simulate | None = None,
+    null: Mapping[str, Any] | None = None,
+    keep: str | Sequence[str] | None = None,
+    draws: bool = False,
+    ess: float = 400,
+    sampler: Sampler = "auto",
+    **where: Any,
+) -> Toys:
+    """Simulate `n` data sets from a NumPyro program, and fit each.
+
+    The other arguments, from `null` to `progress`, are those of `batch`.
+
+    Parameters
+    ----------
+    data
+        The program's arguments. Those that it observes give only the shapes of the toys.
+    truth, posterior
+        Parameters in `truth` are fixed. The others are drawn from the fit `posterior` if it has
+        them, and otherwise from their priors.
+    scan
+        ``{name: values}``: `n` toys for each true value of a parameter, or for each value of an
+        argument. Several names give every combination.
+    simulate
+        For programs that cannot draw their own data, such as those of events that vary in number:
+        a function ``f(rng, truth)`` of a NumPy generator and the sites' true values, which
+        returns ``{argument: value}``.
+    """
+    runtime.use_compilation_cache()
+    request, place = _request(seed, null, keep, draws, ess, sampler), Where.parse(where)
+    base, parts = Truth.of(truth, posterior), []
+    points = scan_points(scan, n)
+    for number, point in enumerate(points):
+        takes = inspect.signature(model).parameters
+        given = {**(data or {}), **{name: v for name, v in point.items() if name in takes}}
+        fixed = {**base.fixed, **{name: v for name, v in point.items() if name not in takes}}
+        indices = np.arange(number * n, (number + 1) * n)
+        parts += simulated(model, given, replace(base, fixed=fixed), indices, request, simulate)
+    made = [part.source(part.indices[:8]) for part in parts]  # type: ignore[attr-defined]
+    identity = request.identity | {"data": fingerprint((data, base.fixed, base.posterior, points))}
+    identity |= {"toys": fingerprint(made)} if simulate else {}
+    labels = {name: [_label(point[name]) for point in points] for name in points[0]}
+    return carry_out(Study(parts, identity, labels), place)
+
+
+def scan_points(scan: Mapping[str, Sequence[Any]] | None, n: int) -> list[dict[str, Any]]:
+    """Return every combination of the scanned values."""
+    if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 0 < n <= 10**8:
+        raise InputError(f"The number of toys is {n!r}, but must be a whole number from 1 to 1e8.")
+    for name, values in (scan := scan or {}).items():
+        if isinstance(values, str) or not np.iterable(values) or not len(values):
+            raise InputError(f"The scan over '{name}' needs a list of values; got {values!r:.60}.")
+    return [dict(zip(scan, values, strict=True)) for values in itertools.product(*scan.values())]
+
+
+def simulated(
+    model: Callable[..., Any],
+    data: Mapping[str, Any],
+    truth: Truth,
+    indices: np.ndarray,
+    request: Request,
+    simulate: Simulate | None = None,
+    labels: Labels | None = None,
+    init: Mapping[str, Any] | None = None,
+) -> list[Part]:
+    """Return the parts that simulate and fit the toys with these indices."""
+    source = Simulator(model, data, truth, request.options.seed, observe=simulate is None)
+    if simulate:
+        true, seed = source(indices)[1], request.options.seed
+        made = [
+            simulate(
+                np.random.default_rng([seed, index, 2]), jax.tree.map(lambda a, r=row: a[r], true)
+            )
+            for row, index in enumerate(indices)
+        ]
+        if not all(isinstance(each, Mapping) and each.keys() == made[0].keys() for each in made):
+            raise InputError("'simulate' must return {argument: value}, with the same keys always.")
+        columns = grouping.checked({name: [each[name] for each in made] for name in made[0]})
+        return grouping.split(model, data, columns, true, indices, request)
+    if not (found := traceable(model, data, row_of(source(indices[:1])[0], 0))):
+        raise ModelError(
+            "The model needs its observed values while it is compiled. Use jax.numpy on them in "
+            "place of NumPy and 'if'."
+        )
+    return [Sampled(*found, source, indices, request, labels or Labels(), init)]
+
+
+def _request(seed: int, null: Any, keep: Any, draws: bool, ess: float, sampler: str) -> Request:
+    options = Options.parse({"seed": seed, "ess": ess, "sampler": sampler})
+    return Request(options, tuple(listed(keep)) or None, bool(draws), dict(null or {}))
+
+
+def _for_each(name: str, value: Any, count: int) -> np.ndarray:
+    array = np.asarray(value, float)
+    if array.ndim and len(array) != count:
+        raise InputError(f"truth['{name}'] must be one number, or have a row for each fit.")
+    return array if array.ndim else np.full(count, array)
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, Distribution):
+        return described(value)
+    numbers = ", ".join(
+        np.array2string(np.asarray(a), threshold=4) for a in jax.tree.leaves(value)[:2]
+    )
+    return f"{getattr(value, '__name__', type(value).__name__)}({numbers})"
+
+
+def fingerprint(tree: Any) -> str:
+    """Return a digest of the numbers and texts in `tree`, which is the same in every process."""
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Distribution)):
+        if isinstance(leaf, Distribution):  # the order of its arrays changes with the hash seed
+            parts = sorted(map(fingerprint, jax.tree.leaves(leaf)))
+            digest.update(" ".join([type(leaf).__name__, *parts]).encode())
+        elif (array := np.asarray(leaf)).dtype.kind in "biufU":
+            digest.update(str(array.shape).encode() + np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,110 @@
+"""Leave-one-out: how well each observation is predicted by the rest, and how it moves the fit."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pdfbayes.engine.checks.observations import chosen_sites, element_names, observe, thinned_draws
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import over_draws, target_of
+from pdfbayes.engine.target.sites import Values
+from pdfbayes.errors import ModelError
+from pdfbayes.stats.discrepancy import pointwise_log_likelihood
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True, repr=False)
+class LeaveOneOut:
+    """Pareto-smoothed leave-one-out results (Vehtari, Gelman and Gabry, arXiv:1507.04544).
+
+    Attributes
+    ----------
+    points
+        By observation: `elpd`, its log predictive density given the others; `pareto_k`; whether
+        that is low enough for the row to be `reliable`; and `shift`, the largest move of any
+        `parameter`'s mean without it, in posterior standard deviations.
+    arviz
+        ArviZ's own result, for its `compare` and its plots.
+    """
+
+    points: pd.DataFrame
+    arviz: Any
+    converged: bool
+
+    def __repr__(self) -> str:
+        doubtful = int((~self.points["reliable"]).sum())
+        lines = [
+            f"{'' if self.converged else 'NOT CONVERGED: '}elpd = {self.arviz.elpd:.1f} ± "
+            f"{self.arviz.se:.1f} for {len(self.points)} observations, with {self.arviz.p:.1f} "
+            "effective parameters.",
+            f"UNRELIABLE for {doubtful}, which sway the fit too much: refit without each."
+            * bool(doubtful),
+            self.most_influential().round(2).to_string(),
+        ]
+        return "\n".join(filter(None, lines))
+
+    def most_influential(self, count: int = _SHOWN) -> pd.DataFrame:
+        """Return the rows with the largest shifts."""
+        return self.points.sort_values("shift", key=abs, ascending=False).head(count)
+
+
+def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
+    """Estimate what the fit would give without each observation in turn, without refitting.
+
+    `sites` are the likelihood's by default. Each number of a factor is an observation.
+    """
+    import arviz_stats  # slow to import
+
+    target = target_of(fit)
+    names = chosen_sites(target, sites, "Leave-one-out", factors=True)
+    fit.warn_unless_converged()
+
+    def pointwise(values: Values) -> dict[str, tuple[jax.Array, jax.Array]]:
+        found = {}
+        for name, site in observe(target, values, names).items():
+            terms = site.scale * pointwise_log_likelihood(site.family, site.value)
+            events = tuple(range(terms.ndim, site.value.ndim))
+            shape = tuple(max(n, 1) for n in site.value.shape)  # a factor's value is empty
+            found[name] = terms, jnp.broadcast_to(site.used, shape).all(axis=events)
+        return found
+
+    draws, places = thinned_draws(fit)
+    found = over_draws(pointwise, draws)
+    used = np.concatenate([found[name][1][0].ravel() for name in names])
+    labels = np.concatenate([element_names(name, found[name][0].shape[1:]) for name in names])[used]
+    terms = np.hstack([found[name][0].reshape(places.size, -1) for name in names])[:, used]
+    if len(labels) < 2:
+        raise ModelError(
+            f"Leave-one-out needs several observations, and '{names[0]}' is one. Give a factor an "
+            "array with a term for each, and not their sum."
+        )
+    parameters = [
+        element for name in draws for element in element_names(name, draws[name].shape[1:])
+    ]
+    values = np.hstack([array.reshape(places.size, -1) for array in draws.values()])
+    values = (values - values.mean(axis=0)) / values.std(axis=0)  # ArviZ mistakes tiny units
+    groups = {
+        "posterior": {"standardised": (("chain", "draw", "_"), values.reshape(*places.shape, -1))},
+        "log_likelihood": {"data": (("chain", "draw", "point"), terms.reshape(*places.shape, -1))},
+    }
+    tree = xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in groups.items()})
+    efficiency = min(1.0, fit.verdict.min_ess_bulk / places.size)
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", UserWarning)  # the table says the same, row by row
+        result = arviz_stats.loo(tree, pointwise=True, reff=efficiency)
+    weights = np.exp(result.log_weights.transpose("point", "chain", "draw").values)
+    shifts = weights.reshape(len(labels), -1) @ values
+    largest = abs(shifts).argmax(axis=1)
+    columns = {"elpd": result.elpd_i.values, "pareto_k": result.pareto_k.values}
+    columns["reliable"] = ~(columns["pareto_k"] > result.good_k)
+    columns["parameter"] = np.array(parameters)[largest]
+    columns["shift"] = shifts[np.arange(len(labels)), largest]
+    return LeaveOneOut(pd.DataFrame(columns, labels), result, fit.converged)

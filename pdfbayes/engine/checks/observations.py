@@ -1,0 +1,94 @@
+"""A program's likelihood sites at one draw of its parameters."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro import handlers
+from numpyro.distributions import MaskedDistribution
+
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import latent_draws
+from pdfbayes.engine.target import sites
+from pdfbayes.engine.target.program import Target
+from pdfbayes.engine.target.sites import Values
+from pdfbayes.engine.tree import Labels
+from pdfbayes.errors import InputError, ModelError, unknown
+
+_MOST_DRAWS = 20_000
+_MOST_NUMBERS = 20_000_000  # draws times observations
+
+
+class Observation(NamedTuple):
+    """One site: `whole` draws all of its `value`, and `family` is that without any wrappers.
+
+    `used` is false for what a mask leaves out, and `scale` is the power of its likelihood.
+    """
+
+    whole: Any
+    family: Any
+    value: jax.Array
+    used: jax.Array
+    scale: Any
+
+
+def observe(target: Target, values: Values, names: Sequence[str]) -> dict[str, Observation]:
+    """Return the named sites, given the latent `values`."""
+    trace, found = handlers.trace(handlers.substitute(target.model, values)).get_trace(), {}
+    for name in names:
+        whole, layers = trace[name]["fn"], sites.layers(trace[name]["fn"])
+        shape = jnp.broadcast_shapes(jnp.shape(trace[name]["value"]), whole.shape())
+        used = jnp.asarray(True)
+        for layer in layers:
+            if isinstance(layer, MaskedDistribution):
+                used &= jnp.reshape(layer._mask, jnp.shape(layer._mask) + (1,) * layer.event_dim)
+        found[name] = Observation(
+            whole.expand(shape[: len(shape) - whole.event_dim]),
+            layers[-1],
+            jnp.broadcast_to(trace[name]["value"], shape),
+            used,
+            1.0 if trace[name]["scale"] is None else trace[name]["scale"],
+        )
+    return found
+
+
+def chosen_sites(
+    target: Target, names: str | Sequence[str] | None, purpose: str, factors: bool
+) -> list[str]:
+    """Return the sites asked for; by default the whole likelihood, which may include `factors`."""
+    roles = target.program.roles
+    if names is None:
+        roles.require_clear(purpose)
+    chosen = list(
+        roles.likelihood if names is None else [names] if isinstance(names, str) else names
+    )
+    if not chosen:
+        raise ModelError(f"{purpose} needs data, and the model observes nothing.")
+    for name in chosen:
+        if name not in roles.likelihood + roles.unclear:
+            raise InputError(unknown("observed site", name, roles.likelihood))
+        if name in roles.factors and not factors:
+            others = [site for site in roles.likelihood if site in roles.observed]
+            raise ModelError(
+                f"{purpose} needs a distribution for the data, and '{name}' is only a factor. "
+                "Write it as numpyro.sample(..., obs=...)"
+                + (f", or check the rest with sites={others}." if others else ".")
+            )
+    return chosen
+
+
+def thinned_draws(fit: Fit) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return as many latent draws as memory allows, and their places (chain, draw) among all."""
+    posterior = fit.tree["posterior"]
+    places = np.arange(posterior.sizes["chain"] * posterior.sizes["draw"])
+    size = sum(values.size for values in fit.tree["observed_data"].data_vars.values())
+    most = np.clip(_MOST_NUMBERS // max(size, 1), 1000, _MOST_DRAWS)
+    places = places.reshape(posterior.sizes["chain"], -1)[:, :: -(-len(places) // most)]
+    return {name: values[places.ravel()] for name, values in latent_draws(fit).items()}, places
+
+
+def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """Name each number of a site, as in ``y[3]``."""
+    return [Labels().element(name, index) for index in np.ndindex(shape)]

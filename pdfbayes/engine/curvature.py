@@ -1,0 +1,44 @@
+"""The Hessian at a fit's global mode."""
+
+import jax
+import numpy as np
+import pandas as pd
+from jax.flatten_util import ravel_pytree
+
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import labels_of, target_of
+from pdfbayes.engine.target import sites
+from pdfbayes.errors import ModelError
+
+_ON_THE_EDGE = 0.05  # the slope of the log density, in units of the posterior's width
+
+
+def hessian(fit: Fit) -> pd.DataFrame:
+    """Return minus the second derivatives of the log posterior at the global mode.
+
+    They are exact, and in the model's own coordinates. The inverse is the covariance of the normal
+    approximation there.
+
+    Raises
+    ------
+    ModelError
+        If the mode is on a boundary, or the density has no derivatives.
+    """
+    target = target_of(fit)
+    if not target.program.differentiable:
+        raise ModelError("A model with discrete parameters, or without gradients, has no Hessian.")
+    names, mode, labels = fit.sampling["latent"], fit.mode(), labels_of(fit, target)
+    flat, unravel = ravel_pytree([np.asarray(mode[name]) for name in names])
+    index = [labels.element(name, i) for name in names for i in np.ndindex(np.shape(mode[name]))]
+
+    def loss(flat: jax.Array) -> jax.Array:
+        return -sites.log_density_at(target.model, dict(zip(names, unravel(flat), strict=True)))
+
+    slope, matrix = jax.jit(lambda flat: (jax.grad(loss)(flat), jax.hessian(loss)(flat)))(flat)
+    steepness = np.nan_to_num(abs(slope) * fit.summary(names)["sd"].to_numpy(), nan=np.inf)
+    if steepness.max() > _ON_THE_EDGE:
+        raise ModelError(
+            f"The mode of '{index[steepness.argmax()]}' is on a boundary or a constraint, where "
+            "the Hessian says nothing of its error. Quote an interval or a limit."
+        )
+    return pd.DataFrame(np.asarray(matrix), index, index)

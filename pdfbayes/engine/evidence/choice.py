@@ -1,0 +1,184 @@
+"""`evidence`: ln Z of a NumPyro program, by a method that suits it."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from pdfbayes import runtime
+from pdfbayes.engine import modes, population
+from pdfbayes.engine.evidence import deterministic, propriety, sampled
+from pdfbayes.engine.evidence.integral import Integral, Task
+from pdfbayes.engine.progress import progress_bar
+from pdfbayes.engine.samplers.density import log_densities
+from pdfbayes.engine.samplers.frame import unit_frame
+from pdfbayes.engine.target import sites
+from pdfbayes.engine.target.program import Target, as_arrays, make_target
+from pdfbayes.errors import ConvergenceWarning, ModelError, NoParametersError
+from pdfbayes.settings import Settings
+from pdfbayes.stats.estimate import Estimate
+from pdfbayes.stats.rounding import plus_minus
+
+Method = Literal["auto", "quadrature", "laplace", "importance", "bridge", "pmc", "nested"]
+_METHODS: dict[str, Callable[[Task], Integral]] = {
+    "quadrature": deterministic.quadrature,
+    "laplace": deterministic.laplace,
+    "importance": sampled.importance,
+    "bridge": sampled.bridge,
+    "pmc": sampled.pmc,
+    "nested": sampled.nested,
+}
+
+
+class EvidenceOptions(Settings):
+    """See `evidence` for the meaning of each key."""
+
+    method: Method = "auto"
+    error: float | None = Field(None, gt=0)
+    starts: int | None = Field(None, ge=1, le=4096)
+    seed: int = Field(0, ge=0, lt=2**63)
+
+
+@dataclass(frozen=True, repr=False)
+class Evidence:
+    """The natural logarithm of a model's evidence, and its standard error.
+
+    `problems` say why a result that has not `converged` is not to be trusted.
+    """
+
+    log_z: Estimate
+    error: float
+    method: str
+    problems: tuple[str, ...] = ()
+
+    @property
+    def converged(self) -> bool:
+        """Whether the method's checks passed."""
+        return not self.problems
+
+    def __repr__(self) -> str:
+        result = f"ln Z = {plus_minus(self.log_z, self.error)} ({self.method})"
+        if self.converged:
+            return result
+        return "\n".join([f"NOT CONVERGED: {result}", *(f"  - {p}" for p in self.problems)])
+
+
+def evidence(
+    model: Callable[..., Any],
+    data: Mapping[str, Any] | None = None,
+    method: Method = "auto",
+    seed: int = 0,
+    *,
+    error: float | None = None,
+    starts: int | None = None,
+    init: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+) -> Evidence:
+    """Return the evidence Z of a NumPyro program: its likelihood, averaged over its prior.
+
+    A factor with "prior" in its name is part of the prior, which is then normalised numerically.
+
+    Parameters
+    ----------
+    model, data, seed, init, progress
+        As for `fit`. The model may have no parameters at all.
+    method
+        "quadrature", "laplace", "importance", "bridge", "pmc" or "nested". "auto" starts with the
+        cheapest that suits the model, and goes on to others if its checks fail.
+    error
+        The error of ln Z to aim for; by default 0.01, or 0.05 for nested sampling. Each method has
+        a limit on its work, and the result gives the error that was reached.
+    starts
+        The number of starts of the mode search; by default 64, or 8 beyond 50 parameters.
+
+    Raises
+    ------
+    ModelError
+        If the prior is improper, or a factor could be either prior or likelihood.
+    """
+    options = {"method": method, "error": error, "starts": starts, "seed": seed}
+    result = integrate(model, data, EvidenceOptions.parse(options), init, progress)[0]
+    if not result.converged:
+        warnings.warn(repr(result), ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def integrate(
+    model: Callable[..., Any],
+    data: Mapping[str, Any] | None,
+    options: EvidenceOptions,
+    init: Mapping[str, Any] | None,
+    progress: bool | None,
+) -> tuple[Evidence, Callable[[], float]]:
+    """Return the evidence, and a function that finds the largest log likelihood."""
+    runtime.use_compilation_cache()
+    try:
+        target = make_target(model, data)
+    except NoParametersError:
+        value = float(sites.log_density_at(lambda: model(**as_arrays(data or {})), {}))
+        return Evidence(Estimate(value, 0.0), 0.0, "exact"), lambda: value
+    roles, rng = target.program.roles, np.random.default_rng(options.seed)
+    roles.require_clear("The evidence")
+    with progress_bar(progress, "Searching for modes", " points") as bar, threadpool_limits(1):
+
+        def prepared(density: Target) -> Task:
+            error = options.error or (0.05 if options.method == "nested" else 0.01)
+            error /= 1 if roles.is_normalised else np.sqrt(2)
+            return Task(density, modes.survey(density, options.starts, init, rng), error, rng, bar)
+
+        norm = Integral("exact", 0.0, 0.0, np.empty(0))
+        if not roles.is_normalised:
+            norm = _normalisation(prepared(replace(target, part="prior")))
+        task = prepared(target)
+        total = automatic(task) if options.method == "auto" else _METHODS[options.method](task)
+    error = float(np.hypot(total.error, norm.error))
+    result = Evidence(
+        Estimate(total.log_z - norm.log_z, error), error, total.method, total.problems
+    )
+    return result, lambda: _largest_log_likelihood(task, total.z)
+
+
+def _normalisation(task: Task) -> Integral:
+    propriety.require_proper(task.target, task.found)
+    integral, roles = automatic(task), task.target.program.roles
+    if integral.problems:
+        raise ModelError(
+            f"The prior, with '{(roles.prior + roles.unnormalised)[0]}', could not be normalised, "
+            f"and may be improper. Write it as distributions. {integral.problems[0]}"
+        )
+    return integral
+
+
+def automatic(task: Task) -> Integral:
+    """Return the first integral that passes its checks, or else the first one."""
+    failed = []
+    for method in _candidates(task):
+        if integral := method(task):
+            if not integral.problems:
+                return integral
+            failed.append(integral)
+    return failed[0]
+
+
+def _candidates(task: Task) -> Iterator[Callable[[Task], Integral | None]]:
+    size = len(task.found.widths)
+    yield deterministic.exact_laplace
+    if size <= 2 and len(task.found.modes) == 1:
+        yield deterministic.quadrature
+    if size <= population.MAX_SIZE and not task.found.has_neck:
+        yield sampled.pmc
+    yield sampled.bridge
+    if size <= population.MAX_SIZE and not task.target.program.roles.unnormalised:
+        yield lambda task: sampled.nested(replace(task, error=max(task.error, 0.05)))
+
+
+def _largest_log_likelihood(task: Task, z: np.ndarray) -> float:
+    likelihood = replace(task.target, part="likelihood")
+    frame = task.found.modes[0].frame if task.found.modes else unit_frame(z[0], z.std(axis=0))
+    with threadpool_limits(1):
+        best = modes.global_mode(likelihood, task.found, frame, np.vstack([z, task.found.starts]))
+    return float(log_densities(likelihood, best[None])[0])

@@ -1,0 +1,155 @@
+"""`fit`: from a NumPyro program to a checked posterior."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pdfbayes import runtime
+from pdfbayes.engine import modes
+from pdfbayes.engine.options import Options, Sampler
+from pdfbayes.engine.posterior import Posterior, draw_posterior
+from pdfbayes.engine.progress import progress_bar
+from pdfbayes.engine.proposal import Proposal, metropolis_with
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.samplers.density import evaluator
+from pdfbayes.engine.samplers.kernels import HMC, NUTS, Kernel, Metropolis
+from pdfbayes.engine.sampling import observed_values, site_values
+from pdfbayes.engine.source import Source
+from pdfbayes.engine.target.program import Target, as_arrays, make_target
+from pdfbayes.engine.tree import Labels, build_tree
+from pdfbayes.errors import InputError
+
+
+def fit(
+    model: Callable[..., Any],
+    data: Mapping[str, Any] | None = None,
+    sampler: Sampler = "auto",
+    seed: int = 0,
+    *,
+    ess: float = 400,
+    max_draws: int | None = None,
+    chains: int | None = None,
+    starts: int | None = None,
+    init: Mapping[str, Any] | None = None,
+    acceptance: float | None = None,
+    proposal: Proposal | None = None,
+    dims: Mapping[str, Sequence[str]] | None = None,
+    coords: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Sample the posterior of a NumPyro program until it has converged, or a limit is reached.
+
+    Parameters
+    ----------
+    model
+        Any NumPyro program.
+    data
+        Its keyword arguments.
+    sampler
+        "hmc" (lock-step chains with one pooled metric), "nuts", "metropolis" or "pmc" (population
+        Monte Carlo). "auto" takes HMC; PMC for separate modes; and Metropolis for a model with
+        discrete parameters, no gradient, or a hard wall.
+    seed
+        The same seed gives the same result on the same machine.
+    ess
+        The bulk and tail effective sample size that every parameter must reach.
+    max_draws
+        The most draws per chain; by default 5000, or more for a large `ess`.
+    chains
+        By default 16, or as many more as fill the cores; 64 on a GPU.
+    starts
+        The number of starts of the mode search; by default 64, or fewer beyond 50 parameters.
+    init
+        Values ``{site: value}`` for one of those starts; the prior gives the rest.
+    acceptance
+        The acceptance rate to tune to; by default 0.9, or 0.23 to 0.44 for Metropolis.
+    proposal
+        For Metropolis-Hastings: a function from the current values ``{site: value}`` to
+        ``{site: distribution of its proposed value}``. It need not be symmetric. Sites that it
+        leaves out move by the adaptive random walk.
+    dims, coords
+        Names for the axes of array-valued sites, and labels along them, as in ArviZ.
+    progress
+        Whether to show a progress bar; by default in terminals and notebooks.
+
+    Returns
+    -------
+    Fit
+        Check `converged`, or print it, before quoting a number.
+    """
+    options = Options.parse(
+        {
+            "sampler": sampler,
+            "seed": seed,
+            "ess": ess,
+            "max_draws": max_draws,
+            "chains": chains,
+            "starts": starts,
+            "acceptance": acceptance,
+        }
+    )
+    runtime.use_compilation_cache()
+    target = make_target(model, data)
+    labels = Labels.checked(target.shapes, dims, coords)
+    result = fit_target(target, options, init, labels, proposal, progress)
+    return Fit(result.tree, Source(model, as_arrays(data or {}), init))
+
+
+def fit_target(
+    target: Target,
+    options: Options,
+    init: Mapping[str, Any] | None,
+    labels: Labels,
+    proposal: Proposal | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Do the work of `fit` for a program that is staged already."""
+    began = time.perf_counter()
+    chosen = kernel_for(target, options.sampler, proposal)
+    rng = np.random.default_rng(options.seed)
+    # The cores are the chains'. BLAS threads would only spin on these small matrices.
+    with progress_bar(progress, "Searching for modes", " draws") as bar, threadpool_limits(1):
+        found = modes.survey(target, options.starts, init, rng)
+        posterior = draw_posterior(target, found, chosen, options, labels, rng, bar)
+        return finished(target, posterior, options, labels, began)
+
+
+def finished(
+    target: Target, posterior: Posterior, options: Options, labels: Labels, began: float
+) -> Fit:
+    """Find the global mode, and return the fit with a record of how it was made."""
+    z = posterior.sample.z
+    mode = modes.global_mode(target, posterior.found, posterior.shape, z.reshape(-1, z.shape[-1]))
+    own_density = evaluator(target, target.program.differentiable, jacobian=0.0)
+    record = options.model_dump() | posterior.record
+    record |= {
+        "chains": len(z),
+        "device": jax.default_backend(),
+        "mode_weights": posterior.found.weights.tolist(),
+        "asked": options.model_dump(),
+        "latent": [name for name, _ in target.program.layout.shapes],
+        "log_density_check": float(own_density(z[0, :1])[0][0]),
+        "seconds": time.perf_counter() - began,
+    }
+    observed = observed_values(target, mode)
+    return Fit(build_tree(posterior.sample, site_values(target, mode), observed, labels, record))
+
+
+def kernel_for(target: Target, sampler: Sampler, proposal: Proposal | None) -> Kernel | None:
+    """Return the kernel that the user's choice or the model dictates, if either does."""
+    if proposal is not None and sampler not in ("auto", "metropolis"):
+        raise InputError(f"A proposal needs sampler='metropolis', not {sampler!r}.")
+    if sampler in ("hmc", "nuts"):
+        if not target.program.differentiable:
+            raise InputError(
+                f"sampler={sampler!r} needs gradients, and this model has discrete parameters or "
+                "a step that JAX cannot differentiate. Use sampler='metropolis' or 'auto'."
+            )
+        return HMC() if sampler == "hmc" else NUTS()
+    if proposal is not None:
+        return metropolis_with(proposal, target)
+    return Metropolis() if sampler == "metropolis" or not target.program.differentiable else None

@@ -1,0 +1,239 @@
+"""A result under other priors: by reweighting where that is reliable, and else by refitting."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import jax
+import numpy as np
+from numpyro.distributions import Distribution
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+
+from pdfbayes.engine import modes
+from pdfbayes.engine.fitting import finished, fit_target
+from pdfbayes.engine.options import Options
+from pdfbayes.engine.posterior import Posterior
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.rewriting import with_new_priors
+from pdfbayes.engine.samplers import walkers
+from pdfbayes.engine.samplers.frame import refit, unit_frame
+from pdfbayes.engine.sampling import judged, site_values
+from pdfbayes.engine.source import (
+    labels_of,
+    latent_draws,
+    options_of,
+    over_draws,
+    source_of,
+    target_of,
+)
+from pdfbayes.engine.target import sites
+from pdfbayes.engine.target.program import Target, make_target
+from pdfbayes.engine.tree import Labels
+from pdfbayes.errors import InputError, unknown
+from pdfbayes.io.typeset import Table, frame_of
+from pdfbayes.stats.resampling import systematic
+
+Priors = Mapping[str, Distribution | bool]
+Method = Literal["auto", "reweight", "refit"]
+
+_ORIGINAL = "original"
+_MAX_MISSED = 0.005
+_MAX_PARETO_K = 0.5  # above it the weights' variance, and so the Monte Carlo error, is unknown
+
+
+class _Unreliable(InputError):
+    """Reweighting would give a wrong answer, or too poor a one."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"These draws cannot be reweighted: {reason}. Use method='refit'.")
+
+
+def with_priors(
+    fit: Fit, priors: Priors, method: Method = "auto", *, progress: bool | None = None
+) -> Fit:
+    """Return the posterior under other priors.
+
+    Parameters
+    ----------
+    priors
+        ``{site: distribution}``. A factor that is part of a replaced site's prior must be named
+        too, with False to drop it or True to keep it.
+    method
+        "auto" reweights the draws if the result meets the fit's own criteria and nothing is out of
+        their reach, and otherwise refits. `sampling["sampler"]` of the result says which.
+
+    Raises
+    ------
+    InputError
+        With "reweight", if that is not reliable, as when too few effective draws remain.
+    """
+    if method not in ("auto", "reweight", "refit"):
+        raise InputError(unknown("method", method, ("auto", "reweight", "refit")))
+    old, source = target_of(fit), source_of(fit)
+    _check(priors, old)
+    source = replace(source, model=with_new_priors(source.model, priors), init=None)
+    new, options = make_target(source.model, source.data), options_of(fit)
+    labels = labels_of(fit, new)
+    if method != "refit":
+        try:
+            with threadpool_limits(1):
+                return Fit(_reweighted(fit, old, new, options, labels).tree, source)
+        except _Unreliable:
+            if method == "reweight":
+                raise
+    # No search may find the old posterior again, so it is a start if the new prior allows it.
+    start = {name: values[0] for name, values in latent_draws(fit).items()}
+    allowed = np.isfinite(jax.jit(partial(sites.log_density_at, new.model))(start))
+    refitted = fit_target(new, options, start if allowed else None, labels, None, progress)
+    return Fit(refitted.tree, source)
+
+
+def _check(priors: Priors, old: Target) -> None:
+    if not isinstance(priors, Mapping) or not priors:
+        raise InputError(
+            f"Priors must map sites to NumPyro distributions; got {priors!r:.80}. For 1/√s up to "
+            "50, that is dist.DoublyTruncatedPowerLaw(-0.5, 0.0, 50.0)."
+        )
+    latent, roles = dict(old.program.layout.shapes), old.program.roles
+    factors = roles.prior + roles.unclear
+    for name, prior in priors.items():
+        if name not in latent and name not in factors:
+            raise InputError(unknown("parameter", name, [*latent, *factors]))
+        if not isinstance(prior, Distribution if name in latent else bool):
+            kind = "a NumPyro distribution" if name in latent else "True or False"
+            raise InputError(f"The prior for '{name}' must be {kind}; got {prior!r:.80}.")
+    if unnamed := [name for name in factors if name not in priors]:
+        first, second = (sites.terms_at_a_draw(old.model, redrawn) for redrawn in ((), priors))
+        for name in unnamed:
+            if not first[name] == second[name]:
+                raise InputError(
+                    f"The factor '{name}' may be part of the prior that is being replaced. Add "
+                    f"'{name}': False to drop it, or True to keep it."
+                )
+
+
+def _coordinates(target: Target, values: sites.Values, number: Any) -> jax.Array:
+    traced = sites.trace_at(target.model, values)
+    return target.program.layout.join(sites.unconstrain(traced, jax.random.key(number)))
+
+
+def _reweighted(fit: Fit, old: Target, new: Target, options: Options, labels: Labels) -> Fit:
+    from arviz_stats.base import array_stats  # slow to import
+
+    if not fit.converged:
+        raise _Unreliable("the fit has not converged")
+    began, rng = time.perf_counter(), np.random.default_rng([options.seed, 1])
+    draws, count = latent_draws(fit), fit.verdict.draws
+    z = over_draws(lambda pair: _coordinates(new, *pair), (draws, np.arange(count)))
+
+    def log_weight(z: jax.Array) -> jax.Array:
+        values = {name: value for name, value in new.values(z).items() if name in draws}
+        return new.log_density(z, 0.0) - sites.log_density_at(old.model, values)
+
+    weigh = jax.jit(log_weight)
+    log_weights = over_draws(weigh, z)
+    log_weights[np.isnan(log_weights) | ~np.isfinite(z).all(axis=1)] = -np.inf
+    weights = softmax(log_weights) if np.isfinite(log_weights.max()) else np.zeros(count)
+    remaining = min(1.0, fit.verdict.min_ess_bulk / count) / (weights @ weights or np.inf)
+    if remaining < options.ess:
+        raise _Unreliable(
+            f"only {remaining:.0f} effective draws remain, and {options.ess:g} are needed"
+        )
+    # Weights that stay near their mean have no tail, and a fit to one would be a fit to noise.
+    if weights.max() * count > 10:
+        k = float(array_stats.psislw(-log_weights[np.isfinite(log_weights)])[1])
+        if k > _MAX_PARETO_K:
+            raise _Unreliable(f"the weights have a heavy tail (Pareto k = {k:.2f})")
+
+    z = z[systematic(weights, rng)]
+    flat = unit_frame(z.mean(axis=0), z.std(axis=0))
+    frame, found = (
+        refit(flat, flat.whiten(z), None)[0],
+        modes.survey(new, options.starts, None, rng),
+    )
+    # A weight above all those seen marks a place that the old posterior's draws never reached.
+    roots = np.broadcast_to(frame.root, (walkers.COUNT, *frame.root.shape))
+    visited = walkers.walk(new, rng.choice(z, walkers.COUNT), roots, rng, tune=False)[0]
+    real = [m.frame.centre for m, w in zip(found.modes, found.weights, strict=True) if w > 1e-4]
+    excess = over_draws(weigh, np.vstack([*real, *visited])) - log_weights.max()
+    beyond = excess > 1e-6
+    if (excess[: len(real)] > 1).any() or np.isposinf(excess).any() or beyond.mean() > _MAX_MISSED:
+        raise _Unreliable("the new prior allows regions that they do not reach")
+
+    z = z.reshape(fit.sampling["chains"], -1, z.shape[1])
+    stats = {"diverging": np.zeros(z.shape[:2], bool)}
+    sample = judged(new, z, site_values(new, z), stats, options, labels, None, [])
+    if not sample.verdict.converged:
+        raise _Unreliable(f"they would not meet the criteria ({sample.verdict.headline})")
+    record = {"sampler": "reweighting", "effective": remaining}
+    return finished(new, Posterior(sample, found, frame, record), options, labels, began)
+
+
+@dataclass(frozen=True, repr=False)
+class Sensitivity:
+    """One number's posterior under several priors; `fits` has the original and each alternative."""
+
+    fits: dict[str, Fit]
+    name: str
+    level: float
+
+    def table(self) -> Table:
+        """Return a row for each prior, with the estimates, the limits and how it was got."""
+        rows = {}
+        for label, fit in self.fits.items():
+            asked, shown = (self.name, self.level), f"{100 * self.level:g}%"
+            how = "reweighted" if fit.sampling["sampler"] == "reweighting" else "fitted"
+            rows[label] = {
+                "mean": fit.mean(self.name),
+                "sd": fit.sd(self.name),
+                f"smallest {shown}": fit.interval(*asked),
+                f"lower limit {shown}": fit.lower_limit(*asked),
+                f"upper limit {shown}": fit.upper_limit(*asked),
+                "method": how,
+            }
+        failed = [label for label, fit in self.fits.items() if not fit.converged]
+        frame = frame_of(rows).rename_axis(self.name)
+        return Table(frame, note=f"NOT CONVERGED: {', '.join(failed)}" if failed else "")
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+
+def sensitivity(
+    fit: Fit,
+    name: str,
+    priors: Mapping[str, Priors | Distribution],
+    level: float = 0.9,
+    method: Method = "auto",
+    *,
+    progress: bool | None = None,
+) -> Sensitivity:
+    """Requote the number `name` under named alternative priors.
+
+    Parameters
+    ----------
+    priors
+        ``{"optimist": {site: distribution}, ...}``; see `with_priors`. A bare distribution is the
+        prior of `name` itself.
+    level
+        That of the interval and the limits.
+    """
+    fit.upper_limit(name, level)  # a wrong name or level need not wait for the fits
+    if not isinstance(priors, Mapping) or not priors or _ORIGINAL in priors:
+        raise InputError(
+            f"Give the priors names other than '{_ORIGINAL}', as in {{'optimist': ...}}."
+        )
+    fits = {_ORIGINAL: fit}
+    for label, prior in priors.items():
+        chosen = {name: prior} if isinstance(prior, Distribution) else prior
+        try:
+            fits[label] = with_priors(fit, chosen, method, progress=progress)
+        except InputError as failure:
+            raise InputError(f"The prior '{label}': {failure}") from None
+    return Sensitivity(fits, name, level)

@@ -1,0 +1,134 @@
+"""Finding points at which a model's density is finite, or saying why there are none."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from scipy.spatial import KDTree
+
+from pdfbayes.engine.samplers.density import evaluator, in_batches
+from pdfbayes.engine.target import sites
+from pdfbayes.engine.target.program import Target
+from pdfbayes.errors import InputError, ModelError, unknown
+
+_CANDIDATES = 256
+_ATTEMPTS = 16
+_FEW_PARAMETERS = 6  # with more, draws are too sparse to have neighbours
+
+# Optimising a random number generator takes seconds, and saves microseconds on so few draws.
+_quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+
+
+def find_starts(
+    target: Target, count: int, init: Mapping[str, Any] | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return up to `count` starts of shape (start, parameter), and each coordinate's prior width.
+
+    Half are the best of many draws from the prior, and half are taken as they come, which keeps
+    them spread over the basins of different modes. With few parameters, draws that beat all their
+    neighbours take up to half the places, as they mark modes with small basins. The user's `init`
+    comes first.
+    """
+    evaluate = evaluator(target, target.program.differentiable)
+    z, value = np.empty((0, target.program.layout.size)), np.empty(0)
+    few = z.shape[1] <= _FEW_PARAMETERS
+    if init:
+        z, value = _given_start(target, init, rng)[None], np.array([np.inf])
+    for _ in range(1 if few else _ATTEMPTS):
+        drawn = prior_draws(target, _CANDIDATES * (_ATTEMPTS if few else 1), rng)
+        density = np.where(np.isfinite(drawn).all(axis=1), evaluate(drawn)[0], -np.inf)
+        finite = np.isfinite(density)
+        z, value = np.vstack([z, drawn[finite]]), np.append(value, density[finite])
+        if len(z) >= count:
+            break
+    if not len(z):
+        raise ModelError(_explain(target, drawn[:_CANDIDATES]))
+    best = np.argsort(-value, kind="stable")
+    peaks = best[_beats_its_neighbours(z, value)[best]][: count // 2] if few else []
+    order = [*peaks, *best[: (count - len(peaks)) // 2], *range(len(z))]
+    low, high = np.quantile(z, [0.16, 0.84], axis=0)
+    widths = np.where(high > low, (high - low) / 2, np.maximum(abs(high), 1e-150))
+    return z[list(dict.fromkeys(order))[:count]], widths
+
+
+def _beats_its_neighbours(z: np.ndarray, value: np.ndarray) -> np.ndarray:
+    ranks = z.argsort(axis=0).argsort(axis=0)
+    neighbours = KDTree(ranks).query(ranks, np.arange(min(len(z), 4 * z.shape[1] + 1)) + 1)[1]
+    return value >= value[neighbours].max(axis=1)
+
+
+def prior_draws(target: Target, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return draws of the latent sites' own priors, or guesses where those cannot be drawn."""
+    words = rng.integers(2**32, size=(count, 2), dtype=np.uint32)
+    return in_batches(partial(_draw, target), words, _CANDIDATES)
+
+
+def _given_start(target: Target, init: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
+    """Return the best point with the values `init`, among prior draws of the other sites."""
+    z = jax.ShapeDtypeStruct((target.program.layout.size,), float)
+    shapes, latent = jax.eval_shape(Target.values, target, z), dict(target.program.layout.shapes)
+    values = {}
+    for name, value in init.items():
+        if name not in latent:
+            raise InputError(unknown("parameter in init", name, latent))
+        try:
+            values[name] = np.broadcast_to(value, shapes[name].shape).astype(shapes[name].dtype)
+        except (TypeError, ValueError):
+            wanted = f"numbers of shape {shapes[name].shape}"
+            raise InputError(f"init['{name}'] must be {wanted}; got {value!r:.80}.") from None
+    words = rng.integers(2**32, size=(_CANDIDATES, 2), dtype=np.uint32)
+    drawn = np.unique(_draw_given(target, words, values), axis=0)
+    density = evaluator(target, target.program.differentiable)(drawn)[0]
+    density[~np.isfinite(drawn).all(axis=1)] = -np.inf
+    if not np.isfinite(density.max()):
+        raise InputError(
+            f"The model's density is zero or not finite at init ({', '.join(init)}). Each value "
+            "must lie inside its prior's support, and not on its edge."
+        )
+    return drawn[density.argmax()]
+
+
+@_quick_jit
+def _draw_given(target: Target, words: jax.Array, values: sites.Values) -> jax.Array:
+    def draw(key: jax.Array) -> jax.Array:
+        traced = sites.trace_prior(target.model, key, values)
+        return target.program.layout.join(sites.unconstrain(traced, key))
+
+    return jax.vmap(draw)(jax.random.wrap_key_data(words, impl="threefry2x32"))
+
+
+@_quick_jit
+def _draw(target: Target, words: jax.Array) -> jax.Array:
+    return jax.vmap(target.draw)(jax.random.wrap_key_data(words, impl="threefry2x32"))
+
+
+def _explain(target: Target, z: np.ndarray) -> str:
+    """Name the site that fails most often at the points `z`."""
+
+    def terms(z: jax.Array) -> sites.Values:
+        return sites.evaluate(target.model, target.program.layout.split(z)).log_densities
+
+    order = [*target.program.names]
+    failing = {name: ~np.isfinite(v) for name, v in jax.jit(jax.vmap(terms))(z).items()}
+    what, advice = (
+        "log density",
+        "Check its data for NaN and for values outside the distribution's support (a negative "
+        "or fractional count, say), and that its scale or rate is positive.",
+    )
+    if not any(failed.any() for failed in failing.values()):
+        slopes = jax.jit(jax.vmap(jax.jacfwd(terms)))(z[:4])
+        failing = {name: ~np.isfinite(v).all(axis=1) for name, v in slopes.items()}
+        what, advice = (
+            "gradient",
+            "Look for a square root, logarithm or Poisson rate that is exactly zero, and for a "
+            "NaN in the unused branch of jnp.where.",
+        )
+    # A broken parameter spoils the sites after it, so among equals blame the earliest.
+    order += [name for name in failing if name not in order]
+    name = max((name for name in order if name in failing), key=lambda name: failing[name].sum())
+    return (
+        f"The {what} of the site '{name}' is not finite, and no usable start was found among "
+        f"{_CANDIDATES * _ATTEMPTS} draws from the prior. {advice}"
+    )

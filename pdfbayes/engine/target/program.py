@@ -1,0 +1,238 @@
+"""A NumPyro program and its data, staged so that a second fit of the same shape reuses its code."""
+
+import contextlib
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from pdfbayes.engine.target import sites
+from pdfbayes.engine.target.roles import Roles
+from pdfbayes.engine.target.sites import Model, Values
+from pdfbayes.engine.target.staging import Staged
+from pdfbayes.errors import InputError, NoParametersError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each latent site's coordinates lie in the flat vector."""
+
+    shapes: tuple[tuple[str, tuple[int, ...]], ...]
+
+    @property
+    def size(self) -> int:
+        """The length of the vector."""
+        return sum(math.prod(shape) for _, shape in self.shapes)
+
+    def split(self, z: Any) -> Values:
+        """Cut a NumPy or JAX vector into the coordinates of each site."""
+        ends = np.cumsum([math.prod(shape) for _, shape in self.shapes])
+        pieces = zip(self.shapes, z.__array_namespace__().split(z, ends[:-1]), strict=True)
+        return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+
+    def join(self, coordinates: Values) -> jax.Array:
+        """Undo `split`."""
+        return jnp.concatenate([jnp.ravel(coordinates[name]) for name, _ in self.shapes])
+
+
+@dataclass(frozen=True)
+class Program:
+    """The part of a target that compiled code depends on; see `Target` for the functions."""
+
+    layout: Layout
+    names: tuple[str, ...]  # of latent and deterministic sites, in the model's order
+    differentiable: bool
+    density: Staged
+    values: Staged
+    draw: Staged
+    roles: Roles = field(compare=False)
+    bind: Callable[[list[Any]], Model] = field(compare=False)
+    constants: list[Any] = field(compare=False)  # the data that are part of the code
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Target:
+    """A posterior over a vector `z` of unconstrained coordinates; pass it to jitted functions.
+
+    With another `part` it is the prior alone, or the likelihood wherever the prior is not zero.
+    """
+
+    program: Program = field(metadata={"static": True})
+    data: list[Any]
+    part: Literal["posterior", "prior", "likelihood"] = field(
+        default="posterior", metadata={"static": True}
+    )
+
+    def log_density(self, z: jax.Array, jacobian: Any = 1.0) -> jax.Array:
+        """Return the log density of `z`, or with `jacobian` = 0 that of the model's own values."""
+        total = jnp.add(*self.split(z, jacobian))
+        return jnp.where(jnp.isfinite(total), total, -jnp.inf)
+
+    def split(self, z: jax.Array, jacobian: Any = 1.0) -> tuple[jax.Array, jax.Array]:
+        """Return the log density of the latent sites' own priors, and the rest of it."""
+        latent, prior_factors, likelihood, log_jacobian = self.program.density(z, self.data)
+        if self.part == "likelihood":
+            return jnp.where(jnp.isfinite(latent + prior_factors), 0.0, -jnp.inf), likelihood
+        rest = prior_factors if self.part == "prior" else prior_factors + likelihood
+        return latent + jacobian * log_jacobian, rest
+
+    def values(self, z: jax.Array) -> Values:
+        """Return every latent and deterministic site, in the model's own coordinates."""
+        return self.program.values(z, self.data)[0]
+
+    def observed(self, z: jax.Array) -> Values:
+        """Return the value of every observed site."""
+        return self.program.values(z, self.data)[1]
+
+    def draw(self, key: jax.Array) -> jax.Array:
+        """Return `z` for a draw from the prior, or for a guess where the prior is improper."""
+        return self.program.draw(key, self.data)
+
+    def with_data(self, data: Mapping[str, Any]) -> "Target | None":
+        """Return the target for `data` that differ only in their arrays' values, or else None.
+
+        That spares tracing the program again.
+        """
+        leaves = jax.tree.leaves(as_arrays(data))
+        if len(leaves) != len(self.data):
+            return None
+        swapped = []
+        for new, old, constant in zip(leaves, self.data, self.program.constants, strict=True):
+            if new is not constant if old is None else np.shape(new) != old.shape:
+                return None
+            swapped.append(None if old is None else jax.device_put(new))
+        return Target(self.program, swapped)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of every latent and deterministic site, in the model's order."""
+        z = jax.ShapeDtypeStruct((self.program.layout.size,), float)
+        found = jax.eval_shape(Target.values, self, z)
+        return {name: found[name].shape for name in self.program.names}
+
+    @property
+    def model(self) -> Model:
+        """The program itself, with its data bound."""
+        return self.program.bind(self.data)
+
+
+def make_target(model: Callable[..., Any], data: Mapping[str, Any] | None) -> Target:
+    """Stage `model`, with as much of `data` as it allows left as arguments of the compiled code."""
+    data = {} if data is None else data
+    check_call(model, data)
+    leaves, structure = jax.tree.flatten(as_arrays(data))
+    # A program may need some numbers while it is traced: an integer for a shape, a float for a
+    # branch, an array for NumPy. Each attempt that fails turns more of them into constants, and
+    # the last one, with nothing traced, shows the program's own errors.
+    arrays = (np.ndarray, jax.Array)
+    for kinds in ((*arrays, numbers.Real), (*arrays, float), arrays):
+        with contextlib.suppress(Exception):
+            return _stage(model, leaves, structure, kinds)
+    return _stage(model, leaves, structure, ())
+
+
+def check_call(model: Any, data: Any) -> None:
+    """Refuse a model that is no function, or data that are not its arguments."""
+    if not callable(model):
+        raise InputError(f"The model must be a NumPyro program, a function; got {model!r}.")
+    if not isinstance(data, Mapping):
+        kind = type(data).__name__
+        raise InputError(f"The data must map the model's argument names to values; got a {kind}.")
+    signature = inspect.signature(model)
+    try:
+        signature.bind_partial(**data)  # a misspelt name comes before the one that it leaves out
+        signature.bind(**data)
+    except TypeError as error:
+        raise InputError(
+            "The data do not match the model's arguments, "
+            f"{', '.join(signature.parameters)}: {error}."
+        ) from None
+
+
+def as_arrays(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn lists of numbers and pandas columns into arrays, and leave all else alone."""
+    return {name: _as_array(value) for name, value in data.items()}
+
+
+def _as_array(value: Any) -> Any:
+    if isinstance(value, list) or (hasattr(value, "to_numpy") and value.ndim == 1):
+        with contextlib.suppress(ValueError):
+            if (array := np.asarray(value)).dtype.kind in "biuf":
+                return array
+    return value
+
+
+def _stage(
+    model: Callable[..., Any], leaves: list[Any], structure: Any, kinds: tuple[type, ...]
+) -> Target:
+    traced = [
+        isinstance(leaf, kinds)
+        and not isinstance(leaf, bool)
+        and np.asarray(leaf).dtype.kind in "biuf"
+        for leaf in leaves
+    ]
+    data = [jax.device_put(leaf) if t else None for leaf, t in zip(leaves, traced, strict=True)]
+    constants = [None if t else leaf for leaf, t in zip(leaves, traced, strict=True)]
+
+    def bind(data: list[Any]) -> Model:
+        merged = [c if d is None else d for d, c in zip(data, constants, strict=True)]
+        return partial(model, **jax.tree.unflatten(structure, merged))
+
+    shapes: dict[str, tuple[int, ...]] = {}
+    names: list[str] = []
+    discrete: list[str] = []
+    kinds_of_site: dict[str, tuple[str, ...]] = {}
+
+    def draw(key: jax.Array, data: list[Any]) -> jax.Array:
+        prior = sites.trace_prior(bind(data), key)
+        if not prior:
+            raise NoParametersError(
+                "The model has no parameters: all its sample sites are observed."
+            )
+        coordinates = sites.unconstrain(prior, key)
+        shapes.update({name: value.shape for name, value in coordinates.items()})
+        discrete.extend(name for name, site in prior.items() if site["fn"].support.is_discrete)
+        kinds_of_site["unnormalised"] = tuple(n for n in prior if not sites.is_normalised(prior[n]))
+        kinds_of_site["unbounded"] = tuple(n for n in prior if sites.is_unbounded(prior[n]))
+        return Layout(tuple(shapes.items())).join(coordinates)
+
+    staged_draw = Staged(draw, jax.eval_shape(jax.random.key, 0), data)
+    layout = Layout(tuple(shapes.items()))
+
+    def density(z: jax.Array, data: list[Any]) -> tuple[jax.Array, ...]:
+        run = sites.evaluate(bind(data), layout.split(z))
+        kinds_of_site.update(observed=tuple(run.observed), factors=run.factors)
+        roles = Roles(**kinds_of_site)
+        groups = (shapes, roles.prior, roles.likelihood + roles.unclear)
+        sums = (sum((run.log_densities[n] for n in group), jnp.zeros(())) for group in groups)
+        return *sums, run.log_jacobian
+
+    def values(z: jax.Array, data: list[Any]) -> tuple[Values, Values]:
+        run = sites.evaluate(bind(data), layout.split(z))
+        names[:] = run.values
+        return run.values, run.observed
+
+    z = jax.ShapeDtypeStruct((layout.size,), float)
+    staged_density, staged_values = Staged(density, z, data), Staged(values, z, data)
+    smooth = not discrete and _has_gradient(staged_density, z, data)
+    staged = (staged_density, staged_values, staged_draw)
+    program = Program(
+        layout, tuple(names), smooth, *staged, Roles(**kinds_of_site), bind, constants
+    )
+    return Target(program, data)
+
+
+def _has_gradient(density: Staged, z: jax.ShapeDtypeStruct, data: list[Any]) -> bool:
+    try:
+        jax.eval_shape(jax.grad(lambda z, data: sum(density(z, data))), z, data)
+    except (ValueError, NotImplementedError):  # a callback, or a while loop
+        return False
+    return True

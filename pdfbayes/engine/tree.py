@@ -1,0 +1,119 @@
+"""Laying out a fit's draws, verdict and settings as an ArviZ DataTree."""
+
+import importlib.metadata
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from pdfbayes.errors import InputError, ModelError, unknown
+from pdfbayes.stats.diagnostics import Diagnostics
+
+if TYPE_CHECKING:
+    from pdfbayes.engine.sampling import Sample
+
+FORMAT_VERSION = 1
+SAMPLE_DIMS = ("chain", "draw")
+_RESERVED = (*SAMPLE_DIMS, "diagnostic")
+_PACKAGES = ("pdfbayes", "jax", "numpyro", "blackjax", "numpy", "xarray", "nnpdf-data")
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of the packages that a result depends on."""
+    return {name: importlib.metadata.version(name) for name in _PACKAGES}
+
+
+def stored_name(site: str) -> str:
+    """Return a site's name in the tree, where '/' would start a group: it becomes U+2215."""
+    return site.replace("/", "\N{DIVISION SLASH}")
+
+
+def site_name(stored: object) -> str:
+    """Undo `stored_name`."""
+    return str(stored).replace("\N{DIVISION SLASH}", "/")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Names for the axes of array-valued sites, and labels along them."""
+
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    coords: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def checked(
+        cls,
+        sites: Mapping[str, tuple[int, ...]],
+        dims: Mapping[str, Sequence[str]] | None,
+        coords: Mapping[str, Any] | None,
+    ) -> "Labels":
+        """Return the labels if they fit the shapes of `sites`, before a fit is spent on them."""
+        labels = cls(dims or {}, coords or {})
+        for name in labels.dims.keys() - sites.keys():
+            raise InputError(unknown("site in dims", name, sites))
+        for name in sites.keys() & _RESERVED:
+            raise ModelError(f"A site cannot be named '{name}', which is an axis of the results.")
+        try:
+            labels.dataset({name: np.zeros(shape) for name, shape in sites.items()})
+        except ValueError as error:
+            raise InputError(f"dims and coords do not fit the model's sites: {error}") from None
+        return labels
+
+    def element(self, site: str, index: Sequence[Any]) -> str:
+        """Name one number of a site, as in ``bias[HC_sys53]``."""
+        axes = self.dims.get(site, [f"{site}_dim_{i}" for i in range(len(index))])
+        along = zip(axes, index, strict=True)
+        inside = [
+            np.asarray(self.coords[axis])[i] if axis in self.coords else i for axis, i in along
+        ]
+        return f"{site}[{', '.join(map(str, inside))}]" if inside else site
+
+    def dataset(self, arrays: Mapping[str, Any], leading: tuple[str, ...] = ()) -> xr.Dataset:
+        """Label `arrays`, whose first axes are `leading` and whose others are their site's."""
+        variables = {}
+        for name, array in arrays.items():
+            default = [f"{name}_dim_{i}" for i in range(np.ndim(array) - len(leading))]
+            axes = map(stored_name, self.dims.get(name, default))
+            variables[stored_name(name)] = ((*leading, *axes), array)
+        dataset = xr.Dataset(variables)
+        given = {stored_name(axis): np.asarray(labels) for axis, labels in self.coords.items()}
+        return dataset.assign_coords(
+            {axis: given.get(str(axis), np.arange(n)) for axis, n in dataset.sizes.items()}
+        )
+
+    def diagnostics(self, diagnostics: Mapping[str, Diagnostics]) -> xr.Dataset:
+        """Label each variable's diagnostics."""
+        stacked = {name: np.stack(values) for name, values in diagnostics.items()}
+        dataset = self.dataset(stacked, ("diagnostic",))
+        return dataset.assign_coords(diagnostic=list(Diagnostics._fields))
+
+
+def build_tree(
+    sample: "Sample",
+    mode: Mapping[str, np.ndarray],
+    observed: Mapping[str, np.ndarray],
+    labels: Labels,
+    record: Mapping[str, Any],
+) -> xr.DataTree:
+    """Return the tree; attributes hold JSON, as netCDF has no booleans, nulls or mappings."""
+    unlabelled = Labels()
+    tree = xr.DataTree.from_dict(
+        {
+            "posterior": labels.dataset(sample.values, SAMPLE_DIMS),
+            "sample_stats": unlabelled.dataset(sample.stats, SAMPLE_DIMS),
+            "observed_data": unlabelled.dataset(observed),
+            "diagnostics": labels.diagnostics(sample.diagnostics),
+            "mode": labels.dataset(mode),
+        }
+    )
+    tree.attrs = {
+        "format_version": FORMAT_VERSION,
+        "seed": record["seed"],
+        "verdict": json.dumps(asdict(sample.verdict)),
+        "sampling": json.dumps(record),
+        "versions": json.dumps(versions()),
+    }
+    return tree

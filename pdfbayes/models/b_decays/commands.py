@@ -1,0 +1,38 @@
+"""`pdfbayes polynomials`: computing the predictions of the rare B-decay fit."""
+
+import importlib.util
+import json
+from pathlib import Path
+
+import numpy as np
+
+from pdfbayes.engine.progress import progress_bar
+from pdfbayes.errors import InputError
+from pdfbayes.io.atomic import replacing
+from pdfbayes.io.quoted.table import read_measurements
+from pdfbayes.models.b_decays.polynomials import MEASUREMENTS
+
+
+def build(file: Path, measurements: Path | None, overwrite: bool) -> int:
+    """Write the polynomials of every observable in a table of measurements."""
+    if file.exists() and not overwrite:
+        raise InputError(f"{file} already exists. Add --overwrite to replace it.")
+    if not importlib.util.find_spec("flavio"):
+        raise InputError(
+            "Computing polynomials needs the 'flavio' extra: pip install 'pdfbayes[flavio]'"
+        )
+    from pdfbayes.models.b_decays.build import build as computed
+
+    quoted = read_measurements(measurements or MEASUREMENTS)
+    total, names = (
+        np.linalg.norm([e.size for e in quoted.errors], axis=0),
+        np.array(quoted.quantity),
+    )
+    errors = {name: total[names == name].min() for name in quoted.quantity}
+    with progress_bar(None, "flavio", " points") as bar:
+        content = computed(errors, bar.update)
+    with replacing(file) as partial:
+        text = json.dumps(content, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+        partial.write_text(text.replace("]],", "]],\n") + "\n", encoding="utf-8")
+    print(f"Wrote {file}.")
+    return 0

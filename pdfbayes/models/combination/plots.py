@@ -1,0 +1,111 @@
+"""Figures of a combination: its forest plot, its scale factors, and its scan."""
+
+from typing import Any
+
+import numpy as np
+
+from pdfbayes.engine.result import Fit
+from pdfbayes.errors import InputError, unknown
+from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, Plot, canvas, results_of, rows_panel
+
+_MOST_ROWS = 60
+
+
+def _chosen(results: dict[str, Any], name: str | None) -> str:
+    name = name or next(iter(results["estimates"]))
+    if name not in results["estimates"]:
+        raise InputError(unknown("parameter", name, results["estimates"]))
+    return name
+
+
+def _label(ax: Any, setter: str, name: str, unit: str) -> None:
+    getattr(ax, setter)(name + f" ({unit})" * bool(unit), parse_math=False)
+
+
+def forest(fit: Fit, name: str | None = None, *, ax: Any = None) -> Plot:
+    """Plot the measurements of one quantity, beside the posterior and the classical averages."""
+    results = results_of(fit, "combination")
+    name, unit = _chosen(results, name), results["unit"]
+    rows = {
+        n: m for n, m in results["measurements"].items() if name in ("mu", f"mu[{m['quantity']}]")
+    }
+    if not rows:
+        raise InputError("A forest plot is for the measurements of a quantity, not of a function.")
+    precise = set(sorted(rows, key=lambda n: sum(rows[n]["error"]))[:_MOST_ROWS])
+    rows = {n: m for n, m in rows.items() if n in precise}
+    figure, ax = rows_panel(fit, ax, [*rows, "", "least squares", "PDG method", "posterior"])
+    places, values = np.arange(len(rows)), [m["value"] for m in rows.values()]
+    up_down = {
+        key: np.transpose([m[key] for m in rows.values()])[::-1]
+        for key in ("stat", "error", "scaled_error")
+    }
+    if results["scales"]:
+        wide = {
+            "fmt": "none",
+            "color": ORANGE,
+            "linewidth": 5,
+            "alpha": 0.6,
+            "label": "as inferred",
+        }
+        ax.errorbar(values, places, xerr=up_down["scaled_error"], **wide)
+    style = {"color": "black", "linewidth": 1, "markersize": 4}
+    ax.errorbar(values, places, xerr=up_down["error"], fmt="o", label="as quoted", **style)
+    ax.errorbar(values, places, xerr=up_down["stat"], fmt="none", capsize=3, **style)
+    for place, key in enumerate(("least_squares", "pdg"), len(rows) + 1):
+        found = results[key]["estimates"][name]
+        ax.errorbar(found["value"], place, xerr=found["error"], fmt="s", color=GREEN, markersize=4)
+    for level, opacity in ((0.95, 0.12), (0.6827, 0.2)):
+        for number, (low, high) in enumerate(fit.interval(name, level)):
+            label = f"posterior, {level:.0%}" if number == 0 else None
+            ax.axvspan(low, high, color=BLUE, alpha=opacity, linewidth=0, label=label, zorder=0)
+    found = results["estimates"][name]
+    ax.errorbar(found["mean"], len(rows) + 3, xerr=found["sd"], fmt="D", color=BLUE, markersize=5)
+    _label(ax, "set_xlabel", name, unit)
+    ax.ticklabel_format(axis="x", useOffset=False)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, fontsize=8)
+    return figure
+
+
+def scale_factors(fit: Fit, *, ax: Any = None) -> Plot:
+    """Plot the 30 largest scale factors on errors, as medians with central 68% intervals."""
+    scales = results_of(fit, "combination", "curve")["scales"]
+    if not scales:
+        raise InputError("This fit has no errors on errors, and so no scale factors.")
+    names = sorted(scales, key=lambda name: -scales[name]["median"])[:30]
+    low, median, high = np.transpose(
+        [[scales[n][k] for k in ("low68", "median", "high68")] for n in names]
+    )
+    figure, ax = rows_panel(fit, ax, names)
+    ax.axvline(1, color="0.5", linewidth=0.8)
+    ax.errorbar(
+        median, np.arange(len(names)), xerr=[median - low, high - median], fmt="o", color=BLUE
+    )
+    ax.set(xlabel="factor on the quoted error", xlim=(0, None))
+    return figure
+
+
+def scan(fit: Fit, name: str | None = None) -> Plot:
+    """Plot a parameter's posterior against the error on the error."""
+    results = results_of(fit, "combination")
+    name = _chosen(results, name)
+    if not (points := sorted(results["scan"], key=lambda point: point["error_on_error"])):
+        raise InputError("This combination has no scan over the error on the error.")
+    widths, found = [p["error_on_error"] for p in points], [p["estimates"][name] for p in points]
+    figure, ((left, right),) = canvas(fit, 1, 2, (9.0, 3.4), wspace=0.32, left=0.11)
+    low, high = np.transpose([each["central_68"] for each in found])
+    left.fill_between(widths, low, high, color=BLUE, alpha=0.25, linewidth=0, label="central 68%")
+    left.plot(widths, [each["mean"] for each in found], "o-", color=BLUE, label="mean")
+    right.plot(widths, [each["sd"] for each in found], "o-", color=BLUE, label="posterior")
+    for key, label, dashes in (
+        ("least_squares", "least squares", "--"),
+        ("pdg", "PDG method", ":"),
+    ):
+        if error := results[key]["estimates"][name]["error"]:
+            right.axhline(error, color=GREEN, linestyle=dashes, label=label)
+    _label(left, "set_ylabel", name, results["unit"])
+    right.set(ylabel="standard deviation", ylim=(0, 1.15 * right.get_ylim()[1]))
+    for ax in (left, right):
+        ax.set_xlabel("error on the error")
+        ax.ticklabel_format(axis="y", useOffset=False)
+        ax.legend(frameon=False, fontsize=8)
+    return figure

@@ -1,0 +1,158 @@
+"""Fitting the program of a card, and answering what the card asks about it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdfbayes.engine import analysis, fitting
+from pdfbayes.engine.batches.order import Order
+from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.checks.influence import loo
+from pdfbayes.engine.checks.predictive import goodness_of_fit
+from pdfbayes.engine.evidence.choice import evidence
+from pdfbayes.engine.evidence.comparison import compare
+from pdfbayes.engine.options import Options
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.sensitivity import sensitivity
+from pdfbayes.errors import InputError, ModelError, quietly
+from pdfbayes.io.functions import failure
+from pdfbayes.io.typeset import Table
+from pdfbayes.models.own.settings import OwnSettings
+from pdfbayes.priors.written import distribution
+from pdfbayes.stats.estimate import Estimate
+from pdfbayes.stats.rounding import plus_minus
+
+_MOST_ROWS = 40
+_MOST_HIGHLIGHTS = 8
+
+
+def run(settings: OwnSettings, options: Options, progress: bool | None = None) -> Fit:
+    """Fit the program, and store with it the answers that need the program itself."""
+    programs = settings.programs()
+    own, asked = list(programs)[-1], settings.sensitivity
+    priors = {
+        label: {
+            site: given if isinstance(given, bool) else distribution(site, given)
+            for site, given in each.items()
+        }
+        for label, each in (asked.priors if asked else {}).items()
+    }
+    with quietly():  # the verdict gathers them
+        try:
+            fit = fitting.fit(*programs[own], **options.model_dump())
+        except InputError:
+            raise
+        except Exception as error:  # the user's own code, which needs no traceback through ours
+            file = Path(settings.function.rpartition(":")[0])
+            raise InputError(f"{settings.function} fails{failure(error, file)}") from error
+        answers: dict[str, Any] = {
+            "estimates": _estimates(fit, settings),
+            **_checks(fit, settings, options.seed),
+        }
+        problems: list[str] = []
+        if len(programs) > 1:
+            found = compare(
+                programs, settings.model_priors, settings.evidence or "auto", options.seed
+            )
+            answers["comparison"], z = _stored(found.table()), found.evidences[own]
+            problems += [
+                f"The evidence of '{n}': {p}"
+                for n, e in found.evidences.items()
+                for p in e.problems
+            ]
+        elif settings.evidence:
+            z = evidence(*programs[own], settings.evidence, options.seed)
+            problems += [f"The evidence: {problem}" for problem in z.problems]
+        if len(programs) > 1 or settings.evidence:
+            answers["evidence"] = {"log_z": z.log_z, "error": z.error, "method": z.method}
+        if asked:
+            requoted = sensitivity(fit, asked.parameter, priors, settings.limit_level)
+            answers["sensitivity"] = _stored(requoted.table())
+            others = list(requoted.fits.items())[1:]
+            problems += [
+                f"Under the prior '{n}': {p}" for n, f in others for p in f.verdict.problems
+            ]
+        found_values = {name: each and each.get("values", each) for name, each in answers.items()}
+        results = {"mode": fit.mode()} | found_values
+    fit = analysis.attach(
+        fit, "numpyro", settings, results, _highlights(answers, interest(settings)), None, problems
+    )
+    tables = {name: each["texts"] for name, each in answers.items() if each and "texts" in each}
+    fit.tree.attrs["tables"] = json.dumps(tables)
+    return fit
+
+
+def toys(settings: OwnSettings, order: Order) -> list[Part]:
+    """Return pseudo-experiments; parameters without a true value are drawn from their priors."""
+    return order.simulated(*list(settings.programs().values())[-1], {})
+
+
+def interest(settings: OwnSettings) -> str | None:
+    """Return the parameter that the card requotes, if any."""
+    return settings.sensitivity.parameter if settings.sensitivity else None
+
+
+def _shown(fit: Fit) -> list[str]:
+    """Return the numbers of the latent sites and then of the others, the smallest sites first."""
+    latent, sizes = fit.sampling["latent"], {n: np.size(v) for n, v in fit.mode().items()}
+    order = sorted(sizes, key=lambda name: (sizes[name] > 1, name not in latent, sizes[name]))
+    table = fit.summary(order)
+    return list(table.index[table["sd"] > 0][:_MOST_ROWS])
+
+
+def _estimates(fit: Fit, settings: OwnSettings) -> dict[str, Any]:
+    names, level = _shown(fit), settings.limit_level
+    cells = fit.table(names, settings.level).frame
+    for side, limit in (("lower", fit.lower_limit), ("upper", fit.upper_limit)):
+        values = [limit(name, level) for name in names]
+        cells[f"{side} limit {100 * level:g}%"] = pd.Series(values, cells.index, dtype=object)
+    return _stored(Table(cells))
+
+
+def _checks(fit: Fit, settings: OwnSettings, seed: int) -> dict[str, Any]:
+    """Return the p-value and the influential observations, or why the program has none."""
+    answers: dict[str, Any] = {}
+    try:
+        test = goodness_of_fit(fit, settings.statistic, seed=seed)
+        answers["goodness_of_fit"] = {"p_value": test.p_value, "error": test.p_value.error}
+        answers["goodness_of_fit"] |= {"statistic": test.statistic, "text": repr(test)}
+    except ModelError as reason:
+        answers["goodness_of_fit"] = {"p_value": None, "text": str(reason)}
+    try:
+        answers["influence"] = _stored(Table(loo(fit).most_influential().round(2)))
+    except ModelError:
+        answers["influence"] = None
+    return answers
+
+
+def _stored(table: Table) -> dict[str, Any]:
+    """Return a table's cells as data, and as they are displayed."""
+    return {"values": table.values(), "texts": table.texts().to_dict("index")}
+
+
+def _in_words(row: dict[str, Any]) -> str:
+    """Write a row of estimates as its mean and sd, and its upper limit."""
+    title = next(title for title in row if title.startswith("upper limit"))
+    moments = plus_minus(row["mean"]["value"], row["sd"]["value"])
+    return f"{moments}; below {Estimate(*row[title].values())} at {title.split()[-1]}"
+
+
+def _highlights(answers: dict[str, Any], requoted: str | None) -> dict[str, str]:
+    """Return the first parameters, the p-value, the evidence and the models' probabilities."""
+    rows = list(answers["estimates"]["values"].items())[:_MOST_HIGHLIGHTS]
+    shown = {name: _in_words(row) for name, row in rows}
+    for label, row in list(answers.get("sensitivity", {}).get("values", {}).items())[1:]:
+        shown[f"{requoted} under '{label}'"] = _in_words(row)
+    if (test := answers["goodness_of_fit"])["p_value"] is not None:
+        shown["Goodness of fit"] = test["text"].removeprefix("NOT CONVERGED: ").partition(";")[0]
+    if z := answers.get("evidence"):
+        shown["ln Z"] = f"{plus_minus(z['log_z'], z['error'])} ({z['method']})"
+    for name, row in answers.get("comparison", {}).get("values", {}).items():
+        shown[f"P({name} | data)"] = str(Estimate(*row["posterior"].values()))
+    return shown
+
+
+ANALYSIS = analysis.Analysis(OwnSettings, run, toys, interest)

@@ -1,0 +1,1 @@
+"""Closure tests: fits of data that were simulated from known partons."""

@@ -1,0 +1,197 @@
+"""Measurements in a table, with errors as columns, a matrix or both."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from pdfbayes.errors import InputError, unknown
+from pdfbayes.io.cells import Cell, numbers
+from pdfbayes.io.covariance_matrix import read_covariance
+from pdfbayes.io.sheet import read_sheet
+from pdfbayes.models.pdf.data.data_set import DataSet, dis_kinematics, paired_bins
+from pdfbayes.models.pdf.data.error_budget import Column, assemble, split_covariance
+from pdfbayes.models.pdf.data.table_columns import DIS_COLUMNS, Heading, parse_heading
+
+_CHOICES: dict[str, dict[str, Any]] = {
+    "observable": {"sigma_r": "sigma_r", "F2": "F2", "FL": "FL"},
+    "exchange": {"NC": "NC", "CC": "CC", "EM": "EM"},
+    "charge": {"+1": 1, "-1": -1, "1": 1, "+": 1, "-": -1, "1.0": 1, "-1.0": -1},
+    "target": {"proton": "p", "deuteron": "d", "p": "p", "d": "d", "d/p": "d/p"},
+}
+
+
+def read_table(
+    path: str | Path,
+    covariance: str | Path | None = None,
+    covariance_mode: Literal["add", "replace"] | None = None,
+) -> DataSet:
+    """Return the measurements in a table, named after its file.
+
+    Parameters
+    ----------
+    covariance
+        A file with the points' covariance matrix, in the squared units of the values.
+    covariance_mode
+        Whether the matrix adds to the table's error columns or replaces them. It is needed when
+        there are both, since either guess could be wrong without any sign of it.
+    """
+    path = Path(path)
+    cells = _read_columns(path)
+    numeric = [heading for heading in cells if heading.role in ("value", "error", "bin")]
+    stripped = [_without_percent(cell, h) for h in numeric for cell in cells[h]]
+    values = dict(zip(numeric, numbers(path, stripped).reshape(len(numeric), -1), strict=True))
+    (measured,) = (heading for heading in numeric if heading.role == "value")
+    value = values[measured]
+    labels = next(([c.text for c in cells[h]] for h in cells if h.role == "label"), None)
+    totalled = labels and len(labels) > 2 and labels[-1].lower() in ("total", "sum")
+    if totalled and np.isclose(value[:-1].sum(), value[-1], rtol=1e-3, atol=0):
+        raise InputError(
+            f"{path}, {cells[measured][-1].place}: this row is the sum of the others, which would "
+            "count them twice. Delete it."
+        )
+    columns = [
+        Column(h.name, _absolute(path, h, cells[h], values[h], measured, value), h.growth, h.reach)
+        for h in numeric
+        if h.role == "error"
+    ]
+    if covariance is not None:
+        matrix = read_covariance(Path(covariance), len(value), labels)
+        columns = _beside_matrix(path, columns, matrix, covariance_mode) + split_covariance(matrix)
+    elif covariance_mode is not None:
+        raise InputError(f"{path}: covariance_mode is {covariance_mode!r}, but no matrix is given.")
+    elif not columns:
+        raise InputError(f"{path} has no errors: add a 'stat' column, or a covariance matrix.")
+    variables = {heading.name: values[heading] for heading in numeric if heading.role == "bin"}
+    measurements, notes = assemble(path.stem, str(path), value, columns)
+    bins = _bins(path, variables)
+    return DataSet(path.stem, measurements, bins, notes=notes, **_theory(path, cells, variables))
+
+
+def _read_columns(path: Path) -> dict[Heading, list[Cell]]:
+    columns: dict[Heading, list[Cell]] = {}
+    seen = set()
+    for text, cells in read_sheet(path, ["value"]).columns():
+        heading = parse_heading(path, text)
+        key = (heading.role, heading.name.lower(), heading.reach)
+        if key in seen and heading.role != "ignore":
+            raise InputError(f"{path} has two columns for {heading.name!r}.")
+        seen.add(key)
+        columns[heading] = cells
+    return columns
+
+
+def _without_percent(cell: Cell, heading: Heading) -> Cell:
+    if heading.role != "error":
+        return cell
+    return cell._replace(text=cell.text.removesuffix("%").lstrip("±").strip())
+
+
+def _absolute(
+    path: Path,
+    heading: Heading,
+    cells: list[Cell],
+    errors: np.ndarray,
+    measured: Heading,
+    value: np.ndarray,
+) -> np.ndarray:
+    if heading.unit == "%" == measured.unit:
+        raise InputError(
+            f"{path}: with values in percent, {heading.text!r} could be absolute or relative. "
+            "Take the '%' out of the values' heading, and of those of absolute errors."
+        )
+    if heading.unit not in ("", "%", measured.unit):
+        raise InputError(
+            f"{path}: the column {heading.text!r} must be in percent, or in the units of "
+            f"{measured.text!r}."
+        )
+    percent = np.array([heading.unit == "%" or cell.text.endswith("%") for cell in cells])
+    for bad, problem in (
+        (percent.any() & ~percent & (errors != 0), "has no '%', unlike others in its column"),
+        ((heading.reach == "point") & (errors < 0), "is negative, but is an independent error"),
+    ):
+        if bad.any():
+            cell = cells[np.argmax(bad)]
+            raise InputError(f"{path}, {cell.place}: {cell.text!r} {problem}.")
+    return np.where(percent, errors * value / 100, errors)
+
+
+def _beside_matrix(
+    path: Path, columns: list[Column], matrix: np.ndarray, mode: str | None
+) -> list[Column]:
+    """Return the error columns that count in addition to the matrix."""
+    if mode not in (None, "add", "replace"):
+        raise InputError(unknown("covariance_mode", mode, ("add", "replace")))
+    if not columns or mode == "replace":
+        return []
+    if mode is None:
+        raise InputError(
+            f"{path} has error columns ({', '.join(c.name for c in columns[:5])}) as well as a "
+            "covariance matrix. Set covariance_mode to 'replace' if the matrix includes them, or "
+            "to 'add' if it does not."
+        )
+    quoted = np.sqrt(sum(column.errors**2 for column in columns))
+    if len(quoted) > 1 and np.allclose(np.sqrt(np.diag(matrix)), quoted, rtol=0.01, atol=0):
+        raise InputError(
+            f"{path}: the covariance matrix's diagonal is the sum of the error columns, so 'add' "
+            "would count them twice. Set covariance_mode to 'replace'."
+        )
+    return columns
+
+
+def _bins(path: Path, variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    bins = paired_bins(variables, [("_low", "_high")])
+    for name, edges in bins.items():
+        if name.endswith(("_low", "_high")):
+            raise InputError(f"{path}: the column {name!r} needs one for the bin's other edge.")
+        if (reversed_edges := edges[:, 0] > edges[:, 1]).any():
+            point = int(np.argmax(reversed_edges))
+            raise InputError(
+                f"{path}: at point {point + 1}, {name}_low is {edges[point, 0]:g}, which is above "
+                f"{name}_high, {edges[point, 1]:g}."
+            )
+    return bins
+
+
+def _theory(
+    path: Path, cells: dict[Heading, list[Cell]], variables: dict[str, np.ndarray]
+) -> dict[str, Any]:
+    """Return the fields of `DataSet` that say whether and how our own theory applies."""
+    chosen = {h.name: _choose(path, h.name, cells[h]) for h in cells if h.role == "dis"}
+    if not chosen:
+        return {"why_no_theory": f"it lacks the DIS columns x, q2, y, {', '.join(DIS_COLUMNS)}"}
+    at = variables | chosen
+    reduced = np.asarray(at.get("observable")) == "sigma_r"
+    needed = ["x", "q2", "observable", "exchange", "target"]
+    needed += ["y"] * bool(reduced.any())
+    needed += ["charge"] * bool((reduced & (np.asarray(at.get("exchange")) != "EM")).any())
+    if missing := [name for name in needed if name not in at]:
+        raise InputError(f"{path} has some DIS columns, but lacks {', '.join(missing)}.")
+    q2 = next(heading for heading in cells if (heading.role, heading.name) == ("bin", "q2"))
+    if not re.fullmatch(r"(gev\W*[2²]\W*)?", q2.unit):
+        raise InputError(f"{path}: the column {q2.text!r} must be in GeV².")
+    if ((at["exchange"] == "CC") & ~reduced).any():
+        raise InputError(f"{path}: with the exchange CC, the observable must be sigma_r.")
+    ratio = at["target"] == "d/p"
+    if ratio.any() != ratio.all():
+        raise InputError(f"{path}: points with the target d/p need a table of their own.")
+    common = {
+        **{name: at[name] for name in ("x", "q2", "exchange", "observable")},
+        "y": np.where(reduced, at.get("y", 0.0), 0.0),
+        "lepton_charge": at.get("charge", -1),
+    }
+    neutrons = np.where(at["target"] == "p", 0.0, 0.5)
+    return {
+        "kinematics": dis_kinematics(str(path), **common, neutrons=neutrons),
+        "denominator": dis_kinematics(str(path), **common, neutrons=0.0) if ratio.any() else None,
+    }
+
+
+def _choose(path: Path, name: str, cells: list[Cell]) -> np.ndarray:
+    choices = {key.lower(): choice for key, choice in _CHOICES[name].items()}
+    keys = [cell.text.lower().replace("−", "-") for cell in cells]
+    for key, cell in zip(keys, cells, strict=True):
+        if key not in choices:
+            raise InputError(f"{path}, {cell.place}: {unknown(name, cell.text, _CHOICES[name])}")
+    return np.array([choices[key] for key in keys])

@@ -1,0 +1,81 @@
+"""A fit's parton distributions, at any scale."""
+
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from pdfbayes.errors import InputError
+from pdfbayes.engine.result import Fit
+from pdfbayes.physics.dis import M_Z
+from pdfbayes.physics.xgrid import GRID
+from pdfbayes.theory.evolution import PARTONS, Evolution, checked_x
+
+Scale = Literal["input", "M_Z"] | float
+
+DEFAULT_X = np.concatenate(
+    [np.geomspace(1e-4, 0.1, 25), np.linspace(0.125, 0.5, 16), np.linspace(0.55, 0.8, 6)]
+).round(12)
+_COMBINATIONS = {
+    "uv": {"u": 1, "ubar": -1},
+    "dv": {"d": 1, "dbar": -1},
+    "Ubar": {"ubar": 1, "cbar": 1},
+    "Dbar": {"dbar": 1, "sbar": 1},
+}
+
+
+def input_draws(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """Return the stored draws of xf at the input scale (draw, parton, x node) and of α_s(M_Z)."""
+    if not isinstance(fit, Fit) or "partons" not in fit.tree.children:
+        raise InputError("This needs a parton fit, from fit_pdf or a card with 'model: pdf'.")
+    stored = fit.tree.children["partons"].to_dataset()
+    if (stored.attrs["x_min"], stored.sizes["x"]) != (GRID.x_min, GRID.size):
+        raise InputError(
+            f"This fit holds xf on {stored.sizes['x']} nodes from x = {stored.attrs['x_min']:g}, "
+            f"but the evolution needs {GRID.size} from {GRID.x_min:g}. Run the fit again."
+        )
+    return stored["xf"].values, stored["alpha_s"].values
+
+
+def scale_in_gev(scale: Scale) -> float:
+    """Return Q for any scale but "input"."""
+    if isinstance(scale, str) and scale == "M_Z":
+        return M_Z
+    if isinstance(scale, bool) or not isinstance(scale, Real):
+        raise InputError(f"The scale is {scale!r}, but must be 'input', 'M_Z' or a Q in GeV.")
+    return float(scale)
+
+
+def partons(fit: Fit, x: ArrayLike | None = None, scale: Scale = "input") -> xr.DataArray:
+    """Return posterior draws of xf(x), with the axes (sample, parton, x).
+
+    Parameters
+    ----------
+    fit
+        From `fit_pdf` or `load`.
+    x
+        From 1e-7 to 1; by default 47 values from 1e-4 to 0.8.
+    scale
+        "input" for Q² = 1.9 GeV², "M_Z", or any Q in GeV from there to 1e5. Each draw is evolved
+        with its own α_s.
+
+    Returns
+    -------
+    xarray.DataArray
+        The partons are g, u, ubar, d, dbar, s, sbar, c, cbar, b, bbar, uv, dv, Ubar = ū + c̄ and
+        Dbar = d̄ + s̄.
+    """
+    xf, alpha_s = input_draws(fit)
+    x = checked_x(DEFAULT_X if x is None else x)
+    if isinstance(scale, str) and scale == "input":
+        values = np.pad(xf @ GRID.weights(x).T, [(0, 0), (0, len(PARTONS) - xf.shape[1]), (0, 0)])
+    else:
+        values = Evolution(xf, alpha_s).at(x, scale_in_gev(scale))
+    fit.warn_unless_converged()
+    rows = {name: {name: 1} for name in PARTONS} | _COMBINATIONS
+    mixing = np.array([[row.get(name, 0) for name in PARTONS] for row in rows.values()])
+    coords = {"parton": [*rows], "x": x}
+    draws = mixing @ np.ascontiguousarray(values)
+    return xr.DataArray(draws, coords, ("sample", "parton", "x"), name="xf")

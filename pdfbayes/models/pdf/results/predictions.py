@@ -1,0 +1,230 @@
+"""Posteriors of observables that were not fitted: PineAPPL grids, and the built-in LHC ones."""
+
+import html
+import itertools
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from pdfbayes.models.pdf.results.partons import input_draws
+from pdfbayes.errors import InputError
+from pdfbayes.engine.result import Fit
+from pdfbayes.theory.files.pineappl_grids import read_grids
+from pdfbayes.physics.collider import PROCESSES
+from pdfbayes.stats.rounding import plus_minus
+from pdfbayes.theory import collider
+from pdfbayes.theory.evolution import Evolution
+from pdfbayes.theory.grids import Convolution
+
+ERRORS = "The errors are those of the parton distributions and α_s alone."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """The joint posterior of some observables.
+
+    Attributes
+    ----------
+    draws
+        With the axes (sample, observable); the samples are those of `partons`.
+    observables
+        What each one is: its order, its unit ("" if unknown), and for a grid its bin.
+    converged
+        Whether the fit has converged.
+    notes
+        What the numbers leave out.
+    """
+
+    draws: xr.DataArray
+    observables: pd.DataFrame
+    converged: bool
+    notes: tuple[str, ...]
+
+    def summary(self) -> pd.DataFrame:
+        """Return each observable's mean, sd, median and central 68% interval, and what it is."""
+        draws = self.draws.values
+        low, median, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
+        columns = {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1), "median": median}
+        table = pd.DataFrame(columns | {"low68": low, "high68": high}, self.observables.index)
+        return table.join(self.observables).assign(converged=self.converged)
+
+    def correlations(self) -> pd.DataFrame:
+        """Return the correlation matrix; NaN for an observable that does not vary."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            matrix = np.atleast_2d(np.corrcoef(self.draws.values, rowvar=False))
+        return pd.DataFrame(matrix, self.observables.index, self.observables.index)
+
+    def table(self) -> pd.DataFrame:
+        """Return the summary as text, rounded to the errors."""
+        full = self.summary()
+        shown = {"mean ± sd": list(map(plus_minus, full["mean"], full["sd"]))}
+        shown["unit"] = [unit or "not stated" for unit in full["unit"]]
+        if "limits" in full:
+            shown["bin"] = list(map(_describe_bin, full["labels"], full["limits"]))
+            shown["divided by"] = [f"{width:g}" for width in full["bin_width"]]
+        return pd.DataFrame(shown | {"order": full["order"]}, full.index)
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._warning(), self.table().to_string(), *self.notes])
+
+    def _repr_html_(self) -> str:
+        above = "".join(f"<p style='color: #cf222e'><b>{line}</b></p>" for line in self._warning())
+        return f"{above}{self.table().to_html()}<p>{html.escape(' '.join(self.notes))}</p>"
+
+    def _warning(self) -> list[str]:
+        return [] if self.converged else ["NOT CONVERGED: do not quote these numbers."]
+
+
+def predict(
+    fit: Fit,
+    *grids: str | os.PathLike[str],
+    bins: Iterable[int] | None = None,
+    evolve: bool = False,
+) -> Prediction:
+    """Return the posterior of every bin of some PineAPPL grids, with α_s varied draw by draw.
+
+    Values are as PineAPPL's ``convolve`` gives them: at the central scales, in the grid's units,
+    and divided by each bin's width.
+
+    Parameters
+    ----------
+    fit
+        From `fit_pdf` or `load`.
+    grids
+        The files of grids, or of FK tables if the fit's α_s is fixed at the table's value.
+    bins
+        The bins to take from each file, counted from 0; by default all.
+    evolve
+        Admit an FK table whose input scale is above the fit's, by evolving the partons to it.
+    """
+    evolution = Evolution(*input_draws(fit))
+    if not grids or not all(isinstance(grid, str | os.PathLike) for grid in grids):
+        raise InputError("Give one or more files, as in predict(fit, 'W.pineappl.lz4', ...).")
+    listed, files = _listed(bins), read_grids(grids)
+    chosen = [_choose(Convolution.of(file, evolve), listed) for file in files]
+    values = np.hstack([grid.convolve(evolution) for grid in chosen])
+    names = _names([file.path for file in files])
+    observables = pd.concat(map(_describe, chosen, names))
+    notes = [ERRORS, *itertools.chain(*map(_caveats, chosen, names))]
+    fit.warn_unless_converged()
+    return _prediction(fit, values, observables, notes)
+
+
+def cross_sections(fit: Fit, sqrt_s: float = collider.LHC) -> Prediction:
+    """Return the posterior of the total W⁺, W⁻, Z and gg → H cross sections in pp collisions.
+
+    They are in pb, for on-shell bosons without branching fractions, at `sqrt_s` in GeV.
+    """
+    found = collider.cross_sections(*input_draws(fit), sqrt_s)
+    described = {"unit": "pb", "order": [PROCESSES[name].order for name in found]}
+    fit.warn_unless_converged()
+    values = np.column_stack([*found.values()])
+    return _prediction(fit, values, pd.DataFrame(described, [*found]), [ERRORS])
+
+
+def luminosities(
+    fit: Fit, masses: ArrayLike | None = None, sqrt_s: float = collider.LHC, *, thin: int = 1
+) -> xr.DataArray:
+    """Return posterior draws of dL/dM² in pb, with the axes (sample, channel, mass).
+
+    That is (1/s) ∫ dx/x f(x, M) f(M²/(s x), M), summed over the ordered pairs of partons in the
+    channel: "gg"; "qg", a gluon and any quark or antiquark; "qq", any two quarks or antiquarks;
+    and "qqbar", a quark and its own antiquark.
+
+    Parameters
+    ----------
+    masses, sqrt_s
+        In GeV; by default 19 masses from 10 to 5000 at the LHC's 13600.
+    thin
+        Take only every `thin`-th draw.
+    """
+    xf, alpha_s = input_draws(fit)
+    if not (isinstance(thin, Integral) and thin > 0):
+        raise InputError(f"'thin' is {thin!r}, but must be a whole number from 1 up.")
+    if masses is None:
+        masses = collider.default_masses(sqrt_s)
+    masses = np.ravel(np.asarray(masses, dtype=float))
+    found = collider.luminosities(xf[::thin], alpha_s[::thin], masses, sqrt_s)
+    fit.warn_unless_converged()
+    values, coords = np.stack([*found.values()], axis=1), {"channel": [*found], "mass": masses}
+    return xr.DataArray(
+        values, coords, ("sample", "channel", "mass"), "luminosity", {"units": "pb"}
+    )
+
+
+def _prediction(
+    fit: Fit, values: np.ndarray, observables: pd.DataFrame, notes: list[str]
+) -> Prediction:
+    draws = xr.DataArray(values, {"observable": [*observables.index]}, ("sample", "observable"))
+    return Prediction(draws, observables, fit.converged, tuple(notes))
+
+
+def _listed(bins: Iterable[int] | None) -> list[int] | None:
+    if bins is None:
+        return None
+    listed = list(bins) if isinstance(bins, Iterable) else []
+    if not listed or not all(isinstance(b, Integral) and not isinstance(b, bool) for b in listed):
+        raise InputError(f"'bins' is {bins!r}, but must list whole numbers, as range(3, 9) does.")
+    return list(dict.fromkeys(listed))
+
+
+def _choose(grid: Convolution, bins: Sequence[int] | None) -> Convolution:
+    for bin in bins or ():
+        if not 0 <= bin < len(grid.bins):
+            raise InputError(
+                f"{grid.file.path} has no bin {bin}: they run from 0 to {grid.bins[-1]}."
+            )
+    chosen = grid.select(bins) if bins else grid
+    try:
+        chosen.check_range()
+    except InputError as error:
+        usable = np.setdiff1d(grid.bins, [*grid.out_of_range])
+        runs = np.split(usable, np.flatnonzero(np.diff(usable) > 1) + 1) if usable.size else []
+        listed = ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+        advice = f" Choose others with `bins`, or --bins; {listed} are in range." * bool(runs)
+        raise InputError(f"{error}{advice}") from None
+    return chosen
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """Return the files' names without suffixes, numbered where that leaves two alike."""
+    stems = [path.name.removesuffix(".lz4").removesuffix(".pineappl") for path in paths]
+    return [f"{stem}#{i}" if stems.count(stem) > 1 else stem for i, stem in enumerate(stems, 1)]
+
+
+def _describe(grid: Convolution, name: str) -> pd.DataFrame:
+    columns = {
+        "unit": grid.file.metadata.get("y_unit", ""),
+        "order": grid.order,
+        "grid": str(grid.file.path),
+        "bin": grid.bins,
+        "labels": [list(grid.bin_labels)] * len(grid.bins),
+        "limits": grid.bin_limits.tolist(),
+        "bin_width": grid.file.normalisations[grid.bins],
+    }
+    single = len(grid.file.normalisations) == 1
+    return pd.DataFrame(columns, [name if single else f"{name}[{bin}]" for bin in grid.bins])
+
+
+def _describe_bin(labels: list[str], limits: list[list[float]]) -> str:
+    spans = (f"{low:g}" if low == high else f"{low:g} to {high:g}" for low, high in limits)
+    return ", ".join(f"{label} {span}".strip() for label, span in zip(labels, spans, strict=True))
+
+
+def _caveats(grid: Convolution, name: str) -> list[str]:
+    notes = []
+    if grid.neglected:
+        notes.append(
+            f"{name}: the fit has no top quark, photon or lepton, so channels with the PDG ids "
+            f"{', '.join(map(str, grid.neglected))} count as zero."
+        )
+    if grid.fixed_alpha_s is not None and np.isnan(grid.fixed_alpha_s):
+        notes.append(f"{name}: this FK table does not state its α_s. Check that it is the fit's.")
+    return notes

@@ -1,0 +1,72 @@
+"""A template fit in its report."""
+
+import numpy as np
+
+from pdfbayes.engine.result import Fit
+from pdfbayes.models.template import plots
+from pdfbayes.plots.posteriors import marginal
+from pdfbayes.report.page import Section, estimates, table
+from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
+
+_MOST_CHANNELS = 12
+
+
+def sections(fit: Fit) -> list[Section]:
+    """Return the parameter of interest, the stacks and the systematics."""
+    found, channels = (
+        fit.results,
+        [*dict.fromkeys(np.asarray(fit.tree["stacks"]["channel"]).tolist())],
+    )
+    text = (
+        "Before the fit, parameters have their initial values, or the means of priors that you set."
+    )
+    text += f" These are the first {_MOST_CHANNELS} channels." * (len(channels) > _MOST_CHANNELS)
+    fixed = ", ".join(f"{name} = {value}" for name, value in list(found["fixed"].items())[:20])
+    free = "Each constraint term is its parameter's prior." + f" Fixed: {fixed}." * bool(fixed)
+    return [
+        *_interest(fit),
+        Section("Channels", text, [plots.stacks(fit, name) for name in channels[:_MOST_CHANNELS]]),
+        *_systematics(fit),
+        Section(
+            "Free parameters and their priors", free, [estimates(found["free"], found["priors"])]
+        ),
+    ]
+
+
+def _interest(fit: Fit) -> list[Section]:
+    found = fit.results
+    if not found["poi"]:
+        return []
+    rows = {
+        key.replace("_", " "): {
+            "mean ± sd": plus_minus(each["mean"], each["sd"]),
+            "smallest 68%": pieces_in_words(each["smallest_68"], each["sd"]),
+            f"{100 * found['limit_level']:g}% upper limit": rounded(
+                each["upper_limit"], each["sd"], 2
+            ),
+            "its Monte Carlo error": f"{each['upper_limit_mc_error']:.1g}",
+        }
+        for key in ("with_systematics", "without_systematics")
+        if (each := found[key])
+    }
+    text = "Without systematics, every constrained parameter is fixed at its posterior mean." * (
+        len(rows) > 1
+    )
+    return [
+        Section(
+            f"The parameter of interest, {found['poi']}",
+            text,
+            [marginal(fit, found["poi"]), table(rows)],
+        )
+    ]
+
+
+def _systematics(fit: Fit) -> list[Section]:
+    if not (rows := fit.results["constraints"]):
+        return []
+    text = (
+        "A pull is the posterior mean's distance from the prior's peak, and a constraint the "
+        "posterior's width, both in units of the prior's width. An impact is the change in the "
+        "parameter of interest for one posterior standard deviation of the systematic."
+    )
+    return [Section("Systematics", text, [plots.ranking(fit), table(rows, 200)])]

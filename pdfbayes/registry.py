@@ -1,0 +1,94 @@
+"""The list of models, and how each offers its names to Python and the command line.
+
+Nothing outside a model's folder imports it by name, and nothing here is slow to import.
+"""
+
+import importlib
+import importlib.util
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from pdfbayes.errors import InputError, unknown
+
+# A card's `model`, and the folder under models/ that holds all of it.
+MODELS = {
+    "b_decays": "b_decays",
+    "combination": "combination",
+    "curve": "curves",
+    "double_beta": "double_beta",
+    "numpyro": "own",
+    "pdf": "pdf",
+    "template": "template",
+}
+
+Names = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a model's ``__init__.py`` declares as `ENTRY`.
+
+    Attributes
+    ----------
+    title
+        The heading of its report.
+    functions, programs, figures
+        ``{module of the folder: names}`` that become ``pb.NAME``, ``pb.models.NAME`` and
+        ``pb.plots.NAME``.
+    """
+
+    title: str
+    functions: Names = field(default_factory=dict)
+    programs: Names = field(default_factory=dict)
+    figures: Names = field(default_factory=dict)
+
+
+def _package(model: str) -> str:
+    if model not in MODELS:
+        raise InputError(unknown("model", model, MODELS))
+    return f"pdfbayes.models.{MODELS[model]}"
+
+
+def entry(model: str) -> Entry:
+    """Return what the model of this name declares."""
+    return importlib.import_module(_package(model)).ENTRY
+
+
+def module(model: str, name: str) -> ModuleType:
+    """Import one of a model's files, such as "fitting" or "report"."""
+    return importlib.import_module(f"{_package(model)}.{name}")
+
+
+def having(name: str) -> list[ModuleType]:
+    """Import this file from every model that has one."""
+    return [module(m, name) for m in MODELS if importlib.util.find_spec(f"{_package(m)}.{name}")]
+
+
+def examples() -> dict[str, Path]:
+    """Return the card of each built-in example; its first line describes it."""
+    folders = (Path(__file__).parent / "models" / each / "examples" for each in MODELS.values())
+    return dict(sorted((path.stem, path) for each in folders for path in each.glob("*.yaml")))
+
+
+def extended(
+    kind: Literal["functions", "programs", "figures"],
+    get: Callable[[str], object],
+    _: Callable[[], list[str]],
+    names: list[str],
+) -> tuple[Callable[[str], object], Callable[[], list[str]], list[str]]:
+    """Add the models' names of one `kind` to a package's `__getattr__`, `__dir__` and `__all__`."""
+    places = {
+        name: (model, file)
+        for model in MODELS
+        for file, offered in getattr(entry(model), kind).items()
+        for name in offered
+    }
+    everything = sorted([*names, *places])
+
+    def find(name: str) -> object:
+        return getattr(module(*places[name]), name) if name in places else get(name)
+
+    return find, everything.copy, everything

@@ -1,0 +1,148 @@
+"""What a study of toys prints, and its summary and report."""
+
+from typing import Any
+
+import numpy as np
+
+from pdfbayes.engine.batches import studies
+from pdfbayes.engine.batches.result import Toys
+from pdfbayes.engine.batches.settings import ToySettings
+from pdfbayes.io.typeset import Table
+from pdfbayes.models.double_beta.isotopes import UNIT
+from pdfbayes.plots.studies import calibration, discovery, expected_limits, pull_distributions
+from pdfbayes.report.page import Section, page
+from pdfbayes.stats.estimate import Estimate
+
+_MOST_NAMES = 40
+_USUAL = ("signal", "mu", "alpha_s")
+
+
+def problems(toys: Toys) -> list[str]:
+    """Say why the first few fits that have not converged fell short."""
+    return [f"Index {index}: {text}" for index, text in list(toys.problems.items())[:5]]
+
+
+def _chief(toys: Toys, asked: ToySettings) -> str:
+    return next((name for name in (asked.parameter, *_USUAL) if name in toys.names), toys.names[0])
+
+
+def notes_on(toys: Toys, asked: ToySettings) -> list[str]:
+    """Say so if the expected limit could pass for that without a signal, and is not."""
+    name, model = _chief(toys, asked), (toys.study["card"] or {}).get("model")
+    is_search = model in ("template", "numpyro") and not toys.study["scan"]
+    if not (is_search and toys.truth(name).any()) or name in asked.truth:
+        return []
+    return [f"These toys have a true {name} other than 0. For no signal, --set toys.truth.{name}=0"]
+
+
+def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, str], str]:
+    """Return the content of summary.json, the highlights, and the page."""
+    card = toys.study["card"] or {}
+    name = _chief(toys, asked)
+    varying = toys.dataset["sd"].fillna(0).max("fit").values > 0
+    names = [
+        n
+        for n, v in zip(toys.names, varying, strict=True)
+        if v and np.isfinite(toys.truth(n)).all()
+    ]
+    names = sorted(names, key=lambda each: each != name)[:_MOST_NAMES]
+    title = f"{100 * asked.level:g}% limit on {name}"
+    tables = {"expected_limit": toys.expected_limit(name, asked.level)}
+    if card.get("model") == "double_beta" and "signal" in toys.names:
+        tables["half_life_limit"] = studies.spread(
+            toys, 1 / (UNIT * toys.upper_limit("signal", asked.level))
+        )
+    text = "The mean and median of the upper limit, and the ends of its 68% and 95% bands."
+    text += " The second table has the limit on the half-life, in years." * (len(tables) > 1)
+    figure = expected_limits(toys, name, asked.level)
+    sections = [Section(f"Expected {title}", text, [figure, *(t.texts() for t in tables.values())])]
+    if "log_bayes_factor" in toys.dataset:
+        tables["discovery"] = toys.discovery()
+        text = "How often the null model's probability falls so low, with equal prior odds."
+        figures = [discovery(toys)] if toys.study["scan"] else []
+        sections.append(Section("Discovery", text, [*figures, tables["discovery"].texts()]))
+    if names:
+        tables["coverage"] = toys.coverage(names)
+        text = (
+            "Bias is posterior mean less truth. At a fixed truth, above all on a bound, "
+            "coverage need not be nominal."
+        )
+        sections.append(
+            Section(
+                "Bias, pulls and coverage",
+                text,
+                [pull_distributions(toys, names), tables["coverage"].texts()],
+            )
+        )
+    if names and asked.source == "prior" and not (asked.truth or asked.posterior):
+        tables["calibration"] = toys.calibration(names)
+        text = "With the truth drawn from the prior, its ranks are uniform if the fits are right."
+        sections.append(
+            Section("Calibration", text, [calibration(toys, names), tables["calibration"].texts()])
+        )
+    truth = toys.truth(name)
+    on_bound = (toys.rank(name)[toys.points == 0] < 0.002).all()  # which no central interval holds
+    highlights = {f"True {name}": f"{truth[0]:.6g}" if np.ptp(truth) == 0 else "varies"}
+    highlights |= _highlights(
+        {k: t for k, t in tables.items() if k != "coverage" or not on_bound}, title
+    )
+    summary = {
+        "format_version": toys.study["format_version"],
+        "model": card.get("model"),
+        "converged": bool(toys.converged.all()),
+        "n": len(toys),
+        "n_not_converged": (~toys.converged).sum(),
+        "problems": toys.problems,
+        "samplers": dict(
+            zip(*(a.tolist() for a in np.unique(toys.samplers, return_counts=True)), strict=True)
+        ),
+        "parameter": name,
+        "level": asked.level,
+        "results": {key: table.values() for key, table in tables.items()},
+        "card": toys.study["card"],
+    }
+    notes = notes_on(toys, asked)
+    command = f"toys -n {len(toys) // (toys.points.max() + 1)}"
+    stored = toys.study["card"], toys.study["versions"], command
+    return (
+        summary,
+        highlights,
+        page(
+            "A study of toys",
+            toys.headline,
+            problems(toys),
+            highlights,
+            [*notes, *filter(None, [tables["expected_limit"].legend])],
+            sections,
+            *stored,
+        ),
+    )
+
+
+def _highlights(tables: dict[str, Table], title: str) -> dict[str, str]:
+    def short(value: Estimate) -> str:
+        return f"{float(str(value)):g}" if value.error else f"{value:.3g}"
+
+    shown = {}
+    key, label = (
+        ("half_life_limit", "Expected limit on T½ in yr")
+        if "half_life_limit" in tables
+        else ("expected_limit", f"Expected {title}")
+    )
+    for point, row in tables[key].frame.head(8).iterrows():
+        where = f" ({point})" * (point != "all")
+        band = f"68% within {short(row['-1σ'])} to {short(row['+1σ'])}"
+        shown[label + where] = f"median {short(row['median'])}, mean {short(row['mean'])}; {band}"
+    for point, row in tables["discovery"].frame.head(8).iterrows() if "discovery" in tables else ():
+        shown["Evidence; discovery" + f" ({point})" * (point != "all")] = (
+            "in {:.1%}; {:.1%}".format(*row)
+        )
+    for point, row in tables["coverage"].frame.head(1).iterrows() if "coverage" in tables else ():
+        shown[f"Coverage of {point}"] = (
+            f"{row['in central 68%']:.1%} in the central 68%, {row['below 90% limit']:.1%} "
+            "below the 90% limit"
+        )
+    if "calibration" in tables:
+        p = tables["calibration"].frame.iloc[:, 1:].to_numpy(float)
+        shown["Calibration"] = f"smallest p = {p.min():g}, of {p.size} tests"
+    return shown

@@ -1,0 +1,159 @@
+"""Users' measurements in the parton fit, and reweighting by them."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import pdfbayes as pb
+from pdfbayes.cli.main import execute
+from pdfbayes.models.pdf.data import assemble
+from pdfbayes.models.pdf.problem import prepare
+from pdfbayes.models.pdf.settings import PdfSettings
+from pdfbayes.physics.evolution import ALPHA_S_NODES
+from pdfbayes.physics.xgrid import GRID
+from pdfbayes.theory import reference as published
+from tests.theory.test_grids import write_grid
+
+Z_GRID = "pineappl/lhc/ATLAS_WZ_TOT_13TEV-ATLASWZTOT13TEV81PB_Z_tot.pineappl.lz4"
+CC_GRID = "HERA_CC_318GEV_EM_SIGMARED.pineappl.lz4"
+CC_SET = "HERA_CC_318GEV_EM-SIGMARED"
+XF = published.input_partons(GRID.nodes)[None]
+
+
+def assembled(*data, alpha_s=ALPHA_S_NODES, **choices):
+    return assemble(PdfSettings.parse({"data": list(data), **choices}), np.atleast_1d(alpha_s))
+
+
+@pytest.fixture
+def z(reference):
+    return {"set": "ATLAS_Z0_13TEV_TOT", "theory": str(reference(Z_GRID)), "factor": 9.8}
+
+
+@pytest.fixture
+def toy(hera, tmp_path):
+    """A hadronic grid, its prediction, and a writer of measurements at so many of its errors."""
+    grid = tmp_path / "toy.pineappl"
+    write_grid(grid)
+    theory, *others = pb.predict(hera, grid).draws.to_numpy().T
+    idle = "".join(f"{other.mean()},{1e6 * other.mean()},0\n" for other in others)
+
+    def measure(offset, error, norm=0.0):
+        value = theory.mean() + offset * theory.std()
+        columns = f"{value},{error * theory.std()},{norm * theory.std()}"
+        (tmp_path / "toy.csv").write_text(f"value,stat:add,sys:norm:add\n{columns}\n{idle}")
+        return {"file": str(tmp_path / "toy.csv"), "theory": str(grid)}, value
+
+    return grid, theory, measure
+
+
+def test_a_hadronic_measurement_in_the_fit_agrees_with_reweighting(hera, z, tmp_path):
+    (tmp_path / "card.yaml").write_text(json.dumps({"model": "pdf", "data": ["hera", z]}))
+    assert execute(["run", str(tmp_path / "card.yaml"), "--out", str(tmp_path / "out")]) == 0
+    both, updated = pb.load(tmp_path / "out"), pb.reweight(hera, [z])
+    before, fitted, weighted = (
+        pb.predict(f, z["theory"]).draws.to_numpy() for f in (hera, both, updated)
+    )
+    ess = 1 / (1 / both.verdict.min_ess_bulk + 1 / updated.verdict.min_ess_bulk)
+    assert abs(fitted.mean() - weighted.mean()) < 4 * fitted.std() / np.sqrt(ess)
+    assert fitted.std() == pytest.approx(weighted.std(), rel=4 / np.sqrt(2 * ess))
+    assert fitted.std() < 0.9 * before.std()
+    assert "order of its theory is NLO" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("error_on_error", [0.0, 0.5])
+def test_reweighting_matches_quadrature(hera, toy, error_on_error, tmp_path):
+    grid, theory, measure = toy
+    entry, value = measure(offset=1.5, error=0.5, norm=0.8)
+    pb.reweight(hera, [entry], error_on_error=error_on_error).save(tmp_path / "new.nc")
+    updated = pb.load(tmp_path / "new.nc")
+    scale = stats.gamma(4, scale=0.25).ppf((np.arange(500) + 0.5) / 500) if error_on_error else [1]
+    sd = theory.std() * np.hypot(0.5, 0.8 * np.array(scale))[:, None]
+    weights = special.softmax(special.logsumexp(stats.norm.logpdf(value, theory, sd), axis=0))
+    found = pb.predict(updated, grid).draws.to_numpy()[:, 0]
+    assert found.mean() == pytest.approx(weights @ theory, abs=0.05 * theory.std())
+    assert updated.verdict.min_ess_bulk == pytest.approx(1 / np.sum(weights**2), rel=0.1)
+    assert updated.draws("alpha_s").mean() == pytest.approx(
+        updated.tree["partons"]["alpha_s"].mean()
+    )
+
+
+def test_reweighting_refuses_what_it_cannot_do(hera, toy):
+    *_, measure = toy
+    for offset, error in ((0, 0.02), (7, 1)):
+        with pytest.raises(pb.InputError, match=r"Only \d+ effective draws"):
+            pb.reweight(hera, [measure(offset, error)[0]])
+    with pytest.raises(pb.InputError, match="must not count twice"):
+        pb.reweight(hera, [CC_SET])
+    once = pb.reweight(hera, [measure(0, 3)[0]])
+    with pytest.raises(pb.InputError, match="reweighted already"):
+        pb.reweight(once, [measure(0, 3)[0]])
+    with pytest.raises(pb.InputError, match="no mode"):
+        once.mode()
+
+
+def test_xfitter_files_give_the_same_fit_as_the_built_in_data(reference, herapdf):
+    files = sorted(reference("xfitter/hera").glob("*.dat"))
+    card = herapdf.settings | {"data": files}
+    best = prepare(PdfSettings.parse(card)).best
+    assert len(best.prediction) == 1145
+    assert best.chi2 == pytest.approx(herapdf.tree["cross_sections"].attrs["chi2_min"], abs=0.5)
+
+
+def test_a_dis_grid_and_an_fk_table_stand_in_for_the_built_in_theory(reference):
+    ours = assembled(CC_SET).predict(XF, np.array([0.118]))
+    grid = {"set": CC_SET, "theory": reference(f"pineappl/dis/{CC_GRID}")}
+    np.testing.assert_allclose(assembled(grid).predict(XF, np.array([0.118])), ours, rtol=0.01)
+    table = {"set": CC_SET, "theory": reference(f"pineappl/fktable/{CC_GRID}")}
+    with pytest.raises(pb.InputError, match="input scale"):
+        assembled(table, alpha_s=0.118)
+    with pytest.raises(pb.InputError, match="built in"):
+        assembled(table | {"evolve": True})
+    # This table is NLO.
+    theirs = assembled(table | {"evolve": True}, alpha_s=0.118).predict(XF, np.array([0.118]))
+    assert np.median(abs(theirs / ours - 1)) < 0.03
+
+
+@pytest.mark.slow
+def test_grids_are_cut_with_their_data_and_compress_exactly(reference):
+    grid = reference("pineappl/dis/HERA_NC_300GEV_EP_SIGMARED.pineappl.lz4")
+    data = [{"set": "HERA_NC_300GEV_EP-SIGMARED", "theory": grid}, "nmc"]
+    fit = pb.fit_pdf(data=data, error_on_error=0, max_draws=40)
+    with pytest.warns(pb.ConvergenceWarning):
+        assert pb.chi2_by_set(fit)["points"].iloc[0] == 70
+    assert fit.tree["cross_sections"].attrs["compression_error"] < 0.1
+
+
+def test_theory_that_does_not_belong_to_the_data_is_refused(reference, z, tmp_path):
+    grid = reference(f"pineappl/dis/{CC_GRID}")
+    rows = "".join(f"{300 + i},0.01,0.5,0.1\n" for i in range(42))
+    (tmp_path / "other.csv").write_text(f"q2,x,value,stat\n{rows}")
+    for data, message in [
+        ([{"set": "HERA_CC_318GEV_EP-SIGMARED", "theory": grid}], "39 points.*42 bins"),
+        ([{"file": tmp_path / "other.csv", "theory": grid}], "bins of .* are not those of other"),
+        ([z | {"factor": 1}], "is 0.10. times its measurement"),
+        ([z | {"factor": [1, 2]}], "lists 2 values"),
+        (["ATLAS_Z0_13TEV_TOT"], "no built-in theory"),
+        (["hera", CC_SET], "must not count twice"),
+        ([{"set": "hera", "factor": 2}], "takes no options"),
+        ([{"set": CC_SET, "theroy": grid}], "Did you mean 'theory'"),
+    ]:
+        with pytest.raises(pb.InputError, match=message):
+            assembled(*data)
+
+
+def test_a_table_with_a_covariance_matrix_gives_its_chi2(tmp_path):
+    slac = assembled("slac")
+    keep = np.flatnonzero(slac.data.data_set == "SLAC p")[:12]
+    rows = "".join(
+        f"{x},{q2},F2,EM,proton,{value}\n"
+        for (x, q2, _), value in zip(slac.where[keep], slac.data.value[keep], strict=True)
+    )
+    (tmp_path / "mine.csv").write_text(f"x,q2,observable,exchange,target,value\n{rows}")
+    covariance = 1e-4 * 0.6 ** abs(np.arange(12) - np.arange(12)[:, None])
+    np.savetxt(tmp_path / "covariance.txt", covariance)
+    entry = {"file": tmp_path / "mine.csv", "covariance": tmp_path / "covariance.txt"}
+    best = prepare(PdfSettings.parse({"data": [entry]})).best
+    misfit = slac.data.value[keep] - best.prediction
+    assert best.chi2 == pytest.approx(misfit @ np.linalg.solve(covariance, misfit))
