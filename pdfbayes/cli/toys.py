@@ -18,7 +18,7 @@ from pdfbayes.engine.batches import running
 from pdfbayes.engine.batches.folder import Folder, Shard
 from pdfbayes.engine.batches.interface import scan_points
 from pdfbayes.engine.batches.options import Request
-from pdfbayes.engine.batches.order import Order
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.batches.result import Toys
 from pdfbayes.engine.batches.settings import ToySettings
 from pdfbayes.engine.batches.simulation import Truth
@@ -80,7 +80,8 @@ def _study(card: str, overrides: list[str], n: int) -> tuple[Study, dict[str, An
             truth = Truth.of(own.truth, load(own.posterior) if own.posterior else None)
             indices = np.arange(number * n, (number + 1) * n)
             made = job.model.toys(
-                job.settings, Order(indices, request, truth, own.source == "prior", own.shortcut)
+                job.settings,
+                ScanPoint(indices, request, truth, own.source == "prior", own.shortcut),
             )
             made[0].probe()  # so that a fault in the card is named as one
             parts += made

@@ -10,8 +10,8 @@ import xarray as xr
 from numpyro.distributions import Distribution
 
 from pdfbayes.engine import fitting
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.checks.predictive import goodness_of_fit
 from pdfbayes.engine.extension import extend
 from pdfbayes.engine.options import Options
@@ -36,7 +36,7 @@ class Analysis(Generic[Kind]):
 
     settings: type[Kind]
     run: Callable[[Kind, Options, bool | None], Fit]
-    toys: Callable[[Kind, Order], list[Part]]
+    toys: Callable[[Kind, ScanPoint], list[Part]]
     interest: Callable[[Kind], str | None] | None = None
 
 

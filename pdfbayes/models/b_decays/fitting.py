@@ -8,8 +8,8 @@ import numpyro.distributions as dist
 from pydantic import Field
 
 from pdfbayes.engine import analysis
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.evidence.choice import evidence
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
@@ -135,11 +135,11 @@ def prepare(settings: BDecaySettings) -> Problem:
     return problem
 
 
-def toys(settings: BDecaySettings, order: Order) -> list[Part]:
+def toys(settings: BDecaySettings, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; by default of the Standard Model."""
     problem = prepare(settings)
     usual = {name: problem.standard[name] for name in problem.free}
-    return order.simulated(b_decays_model, problem.arguments, usual, problem.labels)
+    return point.simulated(b_decays_model, problem.arguments, usual, problem.labels)
 
 
 def run(settings: BDecaySettings, options: Options, progress: bool | None = None) -> Fit:

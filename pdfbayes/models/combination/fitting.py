@@ -6,8 +6,8 @@ import numpy as np
 
 from pdfbayes.engine import analysis
 from pdfbayes.engine.analysis import in_words
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import quietly
@@ -104,16 +104,16 @@ def run(settings: CombinationSettings, options: Options, progress: bool | None =
     return analysis.attach(fit, "combination", settings, results, _highlights(results))
 
 
-def toys(settings: CombinationSettings, order: Order) -> list[Part]:
+def toys(settings: CombinationSettings, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; by default around the least-squares result."""
     problem = prepare(settings)
     if isinstance(problem.expectation, Means):
         usual = {"mu": problem.values.squeeze()}
     else:
-        if any(map(order.needs, problem.names)) or np.any(problem.budget.relative):
-            problem = problem.sample(order.request.options, False)[1]
+        if any(map(point.needs, problem.names)) or np.any(problem.budget.relative):
+            problem = problem.sample(point.request.options, False)[1]
         usual = dict(zip(problem.names, problem.values, strict=True))
-    return order.simulated(combination_model, problem.arguments, usual, problem.labels)
+    return point.simulated(combination_model, problem.arguments, usual, problem.labels)
 
 
 def classical(problem: Problem) -> dict[str, Any]:

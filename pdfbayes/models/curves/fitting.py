@@ -10,8 +10,8 @@ import xarray as xr
 from scipy.special import betaincinv, kl_div
 
 from pdfbayes.engine import analysis
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import latent_draws, over_draws
@@ -82,14 +82,14 @@ def _fit(kind: str, function: Curve, data: Any, priors: Any, options: dict[str, 
     return run(*analysis.parse(CurveSettings, options | given), progress)
 
 
-def toys(settings: CurveSettings, order: Order) -> list[Part]:
+def toys(settings: CurveSettings, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; by default of the curve that fits the data best."""
     usual, problem = {}, prepare(settings)
-    if any(map(order.needs, settings.priors)):
-        fit, problem, _ = _sample(problem, order.request.options, False)
+    if any(map(point.needs, settings.priors)):
+        fit, problem, _ = _sample(problem, point.request.options, False)
         usual = {name: float(f"{fit.mode()[name]:.5g}") for name in settings.priors}
     labels = problem.points.labels if problem.points else None
-    return order.simulated(problem.model, problem.arguments, usual, labels)
+    return point.simulated(problem.model, problem.arguments, usual, labels)
 
 
 def run(settings: CurveSettings, options: Options, progress: bool | None = None) -> Fit:

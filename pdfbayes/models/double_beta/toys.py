@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from pdfbayes.engine.batches.options import Request
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Given, Part, Rebuilt, Sampled
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.batches.simulation import Simulator
 from pdfbayes.engine.batches.summaries import KEPT_DRAWS, LEVELS, SAMPLERS, Summaries, gathered
 from pdfbayes.errors import InputError
@@ -20,11 +20,11 @@ from pdfbayes.models.double_beta.settings import DoubleBetaSettings
 _MOST_EVENTS = 1e6
 
 
-def toys(settings: DoubleBetaSettings, order: Order) -> list[Part]:
+def toys(settings: DoubleBetaSettings, point: ScanPoint) -> list[Part]:
     """Return the toys; by default they have no signal, and the background of the data."""
     problem = prepare(settings)
     sizes, usual = problem.search.totals.background, {"signal": 0.0}
-    if order.needs("background"):
+    if point.needs("background"):
         if not (settings.background_prior or problem.observed.any()):
             raise InputError(
                 "There are no events to take the background from. Set toys.truth.background."
@@ -34,19 +34,19 @@ def toys(settings: DoubleBetaSettings, order: Order) -> list[Part]:
             settings.background_prior.mean if settings.background_prior else index.squeeze()
         )
     usual |= {"slope": 0.0} if settings.background != "flat" else {}
-    order = replace(
-        order, request=replace(order.request, null=order.request.null or {"signal": 0.0})
+    point = replace(
+        point, request=replace(point.request, null=point.request.null or {"signal": 0.0})
     )
     if settings.spectrum:
-        return order.simulated(problem.model, problem.arguments, usual, problem.labels)
-    if order.request.null != {"signal": 0.0}:
+        return point.simulated(problem.model, problem.arguments, usual, problem.labels)
+    if point.request.null != {"signal": 0.0}:
         raise InputError("The null model of an unbinned search is that without a signal.")
     # Each toy has partitions of its own near the peak, so the real ones' pulls play no part.
     empty = replace(problem, energy=np.empty(0), partition=np.empty(0, int))
-    seed = order.request.options.seed
-    truths = Simulator(empty.model, empty.arguments, order.truth_with(usual), seed, observe=False)
-    request = replace(order.request, keep=order.request.keep or ("signal",))
-    return [Unbinned(empty, truths, order.indices, request, order.shortcut)]
+    seed = point.request.options.seed
+    truths = Simulator(empty.model, empty.arguments, point.truth_with(usual), seed, observe=False)
+    request = replace(point.request, keep=point.request.keep or ("signal",))
+    return [Unbinned(empty, truths, point.indices, request, point.shortcut)]
 
 
 @dataclass

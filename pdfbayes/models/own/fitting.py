@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pdfbayes.engine import analysis, fitting
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.checks.influence import loo
 from pdfbayes.engine.checks.predictive import goodness_of_fit
 from pdfbayes.engine.evidence.choice import evidence
@@ -85,9 +85,9 @@ def run(settings: OwnSettings, options: Options, progress: bool | None = None) -
     return fit
 
 
-def toys(settings: OwnSettings, order: Order) -> list[Part]:
+def toys(settings: OwnSettings, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; parameters without a true value are drawn from their priors."""
-    return order.simulated(*list(settings.programs().values())[-1], {})
+    return point.simulated(*list(settings.programs().values())[-1], {})
 
 
 def interest(settings: OwnSettings) -> str | None:

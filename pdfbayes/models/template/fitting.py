@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pdfbayes.engine import analysis
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Part
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.extension import extend
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
@@ -68,7 +68,7 @@ def fit_templates(workspace: Any = None, *, progress: bool | None = None, **choi
     return run(*analysis.parse(TemplateSettings, choices | {"workspace": workspace}), progress)
 
 
-def toys(settings: TemplateSettings, order: Order) -> list[Part]:
+def toys(settings: TemplateSettings, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; by default with no signal, and other flat parameters as given."""
     problem = prepare(settings)
     usual = {p.name: p.init.reshape(p.shape) for p in problem.own if p.name not in problem.priors}
@@ -77,7 +77,7 @@ def toys(settings: TemplateSettings, order: Order) -> list[Part]:
             analysis.bounds_of(problem.priors[p.name])[0] if p.name in problem.priors else p.low[0]
         )
         usual |= {p.name: np.zeros(())} if -np.inf < low <= 0 else {}
-    return order.simulated(template_model, problem.arguments, usual, problem.labels, problem.start)
+    return point.simulated(template_model, problem.arguments, usual, problem.labels, problem.start)
 
 
 def interest(settings: TemplateSettings) -> str | None:

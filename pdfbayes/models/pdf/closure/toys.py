@@ -8,8 +8,8 @@ import numpy as np
 
 from pdfbayes.engine.batches.ladder import TRACING, Outcome, columns_of
 from pdfbayes.engine.batches.options import Request
-from pdfbayes.engine.batches.order import Order
 from pdfbayes.engine.batches.parts import Part, Rebuilt, record
+from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.batches.summaries import Summaries, gathered
 from pdfbayes.errors import InputError, ModelError, unknown
 from pdfbayes.models.pdf.closure.truth import Study, World
@@ -19,12 +19,12 @@ from pdfbayes.physics.evolution import ALPHA_S_NODES
 _KEYS = ("partons", "understate", "alpha_s")
 
 
-def toys(settings: PdfSettings, order: Order) -> list[Part]:
+def toys(settings: PdfSettings, point: ScanPoint) -> list[Part]:
     """Return the closure test; its truth has the keys partons, understate and alpha_s."""
-    truth = order.truth.fixed
+    truth = point.truth.fixed
     for key in truth.keys() - {*_KEYS}:
         raise InputError(unknown("key under 'toys.truth':", key, _KEYS))
-    if order.from_prior or order.truth.posterior or order.request.null or order.request.keep:
+    if point.from_prior or point.truth.posterior or point.request.null or point.request.keep:
         raise InputError(
             "The PDF fit's toys come from fixed partons, and take no 'posterior', 'null' or 'keep'."
         )
@@ -37,7 +37,7 @@ def toys(settings: PdfSettings, order: Order) -> list[Part]:
     study = Study.parse(
         {"truth": truth.get("partons", "published"), "understate": truth.get("understate")}
     )
-    return [Closures(settings, study, coupling, order.indices, order.request)]
+    return [Closures(settings, study, coupling, point.indices, point.request)]
 
 
 @dataclass

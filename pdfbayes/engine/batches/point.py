@@ -14,7 +14,7 @@ from pdfbayes.engine.tree import Labels
 
 
 @dataclass(frozen=True)
-class Order:
+class ScanPoint:
     """The toys of one point of a scan.
 
     Unless they come `from_prior`, an analysis has usual values for parameters of interest that the
