@@ -45,11 +45,11 @@ def counting_reference(
             raise InputError(f"'{name}' is {shown(value)}, but must be a single number.")
     if mean == 0 and sd > 0:
         raise InputError(f"'background' is 0, so 'background_sd' must be 0 too, not {shown(sd)}.")
-    formula = Partial(_log_density, mean + sd**2, *_spline(float(mean), float(sd)))
+    formula = Partial(log_density, mean + sd**2, *_spline(float(mean), float(sd)))
     return (Normalised if np.isfinite(end) else Unnormalised)(formula, np.zeros(()), end)
 
 
-def _log_density(variance: Any, unit: Any, coefficients: Any, signal: Any) -> tuple[Any, Any]:
+def log_density(variance: Any, unit: Any, coefficients: Any, signal: Any) -> tuple[Any, Any]:
     """Return ln √I, as the Gaussian approximation 1/√(s + variance) and a spline for the rest."""
     place = jnp.minimum(jnp.log1p(signal / unit) / _SPACING, len(coefficients))
     cell = jnp.clip(place.astype(int), 0, len(coefficients) - 1)

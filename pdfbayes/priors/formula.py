@@ -40,10 +40,10 @@ def _log_density(formula: Formula, value: Any, support: Any, event_dim: int) -> 
 class Unnormalised(ImproperUniform):
     """A prior known up to a factor, which can be neither drawn from nor used for an evidence."""
 
-    pytree_data_fields = ("formula",)
+    pytree_data_fields = ("formula", "low", "high")
 
     def __init__(self, formula: Partial, low: Any, high: Any) -> None:
-        self.formula = formula
+        self.formula, self.low, self.high = formula, low, high
         super().__init__(between(low, high), (), np.broadcast_shapes(low.shape, high.shape))
 
     def log_prob(self, value: Any, intermediates: Any = None) -> Any:

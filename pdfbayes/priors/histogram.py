@@ -30,10 +30,15 @@ class Histogram(Piecewise):
         That moves some probability between them.
     """
 
+    pytree_data_fields = ("edges", "counts")
+    pytree_aux_fields = ("density", "interpolate")
+
     def __init__(
         self, edges: Any, counts: Any, *, density: bool = False, interpolate: bool = False
     ) -> None:
         edges, counts = _checked(edges, counts)
+        self.edges, self.counts = edges, counts
+        self.density, self.interpolate = density, interpolate
         xp: Any = jnp if is_traced(edges, counts) else np
         edges = xp.asarray(edges)
         widths, filled = xp.diff(edges), counts > 0

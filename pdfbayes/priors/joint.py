@@ -26,7 +26,7 @@ class Joint(dist.Distribution):
     pytree_data_fields = ("regression", "polygons", "mixture", "low", "high", "_support")
 
     def __init__(
-        self, regression: "_Regression", polygons: Polygon, mixture: Mixture, low: Any, high: Any
+        self, regression: "Regression", polygons: Polygon, mixture: Mixture, low: Any, high: Any
     ) -> None:
         self.regression, self.polygons, self.mixture = regression, polygons, mixture
         self.low, self.high = low, high
@@ -71,7 +71,7 @@ class Joint(dist.Distribution):
         return jax.lax.scan(fill, jnp.asarray(self.regression.centre), self.regression.order)[0]
 
 
-class _Regression(NamedTuple):
+class Regression(NamedTuple):
     """Linear predictions of numbers from those before them in `order`; 0 where none is made."""
 
     order: Any
@@ -79,6 +79,7 @@ class _Regression(NamedTuple):
     slopes: Any  # (predicted, predictor)
 
     def predict(self, x: Any) -> Any:
+        """Return the prediction of each number from the others in `x`."""
         return (x - self.centre) @ self.slopes.T
 
 
@@ -102,7 +103,7 @@ def fit_joint(draws: np.ndarray, low: np.ndarray, high: np.ndarray, ess: float) 
     return Joint(regression, polygons, mixture, low, high)
 
 
-def _regress(draws: np.ndarray, at_bound: np.ndarray) -> _Regression:
+def _regress(draws: np.ndarray, at_bound: np.ndarray) -> Regression:
     order, centre, sd = np.argsort(~at_bound, kind="stable"), draws.mean(axis=0), draws.std(axis=0)
     correlation, slopes = np.atleast_2d(np.corrcoef(draws.T)), np.zeros((len(sd), len(sd)))
     for place, index in enumerate(order):
@@ -111,7 +112,7 @@ def _regress(draws: np.ndarray, at_bound: np.ndarray) -> _Regression:
         # A weak correlation is left to the mixture: the noise of its slope would blur narrow modes.
         if not at_bound[index] and weights @ correlation[before, index] > 0.5:
             slopes[index, before] = weights * sd[index] / sd[before]
-    return _Regression(order, centre, slopes)
+    return Regression(order, centre, slopes)
 
 
 def _tie(

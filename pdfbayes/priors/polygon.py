@@ -81,7 +81,7 @@ class Polygon(NamedTuple):
 class Piecewise(Distribution):
     """The distribution of one number whose density is a `Polygon`."""
 
-    pytree_data_fields = ("polygon", "low", "high", "_support")
+    pytree_data_fields: tuple[str, ...] = ("polygon", "low", "high", "_support")
 
     def __init__(
         self, polygon: Polygon, low: Any, high: Any, support: constraints.Constraint
