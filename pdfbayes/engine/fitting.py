@@ -113,7 +113,7 @@ def fit_target(
     rng = np.random.default_rng(options.seed)
     # The cores are the chains'. BLAS threads would only spin on these small matrices.
     with progress_bar(progress, "Searching for modes", " draws") as bar, threadpool_limits(1):
-        found = modes.survey(target, options.starts, init, rng)
+        found = modes.search(target, options.starts, init, rng)
         posterior = draw_posterior(target, found, chosen, options, labels, rng, bar)
         return finished(target, posterior, options, labels, began)
 

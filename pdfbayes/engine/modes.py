@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from pdfbayes.engine.samplers.ascent import Summit, ascend
+from pdfbayes.engine.samplers.ascent import Laplace, ascend
 from pdfbayes.engine.samplers.density import Evaluate, evaluator
-from pdfbayes.engine.samplers.frame import Frame, unit_frame
+from pdfbayes.engine.samplers.metric import Metric, unit_metric
 from pdfbayes.engine.samplers.mixture import Mixture
 from pdfbayes.engine.starts import find_starts
 from pdfbayes.engine.target.program import Target
@@ -20,7 +20,7 @@ _WORTH_WEIGHING = 1e-4  # far less, as Laplace weights are rough
 
 
 @dataclass(frozen=True)
-class Survey:
+class ModeSearch:
     """What the search found.
 
     Attributes
@@ -30,14 +30,14 @@ class Survey:
         whose density has no maximum.
     starts, widths
         The points that the search started from, and the prior width of each coordinate.
-    has_neck
+    has_funnel
         Whether a climb rose ever higher into ever less room, as in a funnel.
     """
 
-    modes: list[Summit]
+    modes: list[Laplace]
     starts: np.ndarray
     widths: np.ndarray
-    has_neck: bool = False
+    has_funnel: bool = False
 
     @property
     def weights(self) -> np.ndarray:
@@ -53,90 +53,92 @@ class Survey:
         """Return the share of the draws `z`, of shape (draw, parameter), that is in each mode."""
         if len(self.modes) < 2:
             return self.weights
-        fits = [m.log_density - np.sum(m.frame.whiten(z) ** 2, axis=1) / 2 for m in self.modes]
+        fits = [m.log_density - np.sum(m.metric.whiten(z) ** 2, axis=1) / 2 for m in self.modes]
         return np.bincount(np.argmax(fits, axis=0), minlength=len(self.modes)) / len(z)
 
 
-def survey(
+def search(
     target: Target, count: int | None, init: Mapping[str, Any] | None, rng: np.random.Generator
-) -> Survey:
+) -> ModeSearch:
     """Climb from `count` starts; by default 64, and down to 8 where each climb is dear."""
     size = target.program.layout.size
     count = count or (64 if size <= 50 else max(2048 // size, 8))
     starts, widths = find_starts(target, count, init, rng)
     if not target.program.differentiable:
-        return Survey([], starts, widths)
+        return ModeSearch([], starts, widths)
     evaluate = evaluator(target, gradients=True)
     paths = ascend(evaluate, starts, widths)
     # Rounding spoils the end of a climb into a neck, so look all along it.
     parts = (path[: n + 1] for path in paths for n in range(len(path)))
     spikes = [part[-1].log_density for part in parts if _ends_in_a_spike(part)]
-    paths = [path for path in paths if path[-1].is_maximum and path[-1].frame.is_resolved]
+    paths = [path for path in paths if path[-1].is_maximum and path[-1].metric.is_resolved]
     ends = [path[-1] for path in paths if not _ends_in_a_spike(path)]
     if ends:  # whatever its path, a maximum that outweighs these must not be lost
         heaviest = max(end.log_mass for end in ends)
         ends += [path[-1] for path in paths if path[-1].log_mass > heaviest]
-    has_neck = any(all(spike > end.log_density + 10 for end in ends) for spike in spikes)
-    return Survey(_distinct(evaluate, ends), starts, widths, has_neck)
+    has_funnel = any(all(spike > end.log_density + 10 for end in ends) for spike in spikes)
+    return ModeSearch(_distinct(evaluate, ends), starts, widths, has_funnel)
 
 
-def _distinct(evaluate: Evaluate, ends: list[Summit]) -> list[Summit]:
-    modes: list[Summit] = []
+def _distinct(evaluate: Evaluate, ends: list[Laplace]) -> list[Laplace]:
+    modes: list[Laplace] = []
     for end in sorted(ends, key=lambda summit: -summit.log_density):
-        nearest = sorted(modes, key=lambda m: np.sum(end.frame.whiten(m.frame.centre[None]) ** 2))
+        nearest = sorted(modes, key=lambda m: np.sum(end.metric.whiten(m.metric.centre[None]) ** 2))
         if not any(_connected(evaluate, end, mode) for mode in nearest[:4]):
             modes.append(end)
     return sorted(modes, key=lambda summit: -summit.log_mass)
 
 
-def _ends_in_a_spike(path: list[Summit]) -> bool:
+def _ends_in_a_spike(path: list[Laplace]) -> bool:
     """Say whether a maximum, like a funnel's neck, has far less mass than a point on the way.
 
     Away from a maximum the estimate of the log mass is rough, by up to a unit for each parameter.
     """
-    margin = 15.0 + len(path[-1].frame.centre)
+    margin = 15.0 + len(path[-1].metric.centre)
     return path[-1].log_mass < max(summit.log_mass for summit in path) - margin
 
 
-def _connected(evaluate: Evaluate, lower: Summit, higher: Summit) -> bool:
+def _connected(evaluate: Evaluate, lower: Laplace, higher: Laplace) -> bool:
     """Say whether the straight path from one maximum to a higher one has no real dip."""
     fractions = np.linspace(0, 1, 18)[1:-1, None]
-    line = lower.frame.centre + fractions * (higher.frame.centre - lower.frame.centre)
+    line = lower.metric.centre + fractions * (higher.metric.centre - lower.metric.centre)
     return bool(evaluate(line)[0].min() > lower.log_density - 1.0)
 
 
-def launch(
-    target: Target, found: Survey, chains: int, rng: np.random.Generator
-) -> tuple[Frame, np.ndarray, bool]:
-    """Return the first frame, each chain's start, and whether the posterior ends at a wall.
+def place_chains(
+    target: Target, found: ModeSearch, chains: int, rng: np.random.Generator
+) -> tuple[Metric, np.ndarray, bool]:
+    """Return the first metric, each chain's start, and whether the posterior ends at a wall.
 
     A wall is a place near the mode where the density drops to zero without a constraint saying so.
     """
     if not found.modes:
         z = found.starts[np.linspace(0, len(found.starts) - 1, chains).astype(int)]
-        return unit_frame(z[0], found.widths), z, False
+        return unit_metric(z[0], found.widths), z, False
     evaluate = evaluator(target, gradients=True)
     mode, size = found.modes[0], len(found.widths)
-    frame = mode.frame
+    metric = mode.metric
     # Against a wall the slope, not the curvature, sets the width.
-    slope = abs(evaluate(frame.centre[None])[1][0])
-    frame = frame._replace(scale=frame.scale / np.maximum(1.0, slope * frame.scale))
-    probes = frame.position(1.5 * rng.standard_normal((256, size)))
+    slope = abs(evaluate(metric.centre[None])[1][0])
+    metric = metric._replace(scale=metric.scale / np.maximum(1.0, slope * metric.scale))
+    probes = metric.position(1.5 * rng.standard_normal((256, size)))
     walled = bool(np.isinf(evaluate(probes)[0]).mean() > 0.01)
 
     # The normal approximation may reach far up the side of a curved valley; pull such starts in.
     floor = mode.log_density - size - 10
-    z, pending = np.tile(frame.centre, (chains, 1)), np.arange(chains)
+    z, pending = np.tile(metric.centre, (chains, 1)), np.arange(chains)
     for attempt in range(60):
-        trial = frame.position(0.8**attempt * rng.standard_normal((len(pending), size)))
+        trial = metric.position(0.8**attempt * rng.standard_normal((len(pending), size)))
         good = evaluate(trial)[0] > floor
         z[pending[good]], pending = trial[good], pending[~good]
         if not pending.size:
             break
-    return frame, z, walled
+    return metric, z, walled
 
 
-def global_mode(target: Target, found: Survey, shape: Frame | Mixture, z: np.ndarray) -> np.ndarray:
+def global_mode(
+    target: Target, found: ModeSearch, shape: Metric | Mixture, z: np.ndarray
+) -> np.ndarray:
     """Return the maximum of the density of the model's own values, given posterior draws `z`.
 
     `shape` is what the sampler learnt of the posterior.
@@ -145,16 +147,16 @@ def global_mode(target: Target, found: Survey, shape: Frame | Mixture, z: np.nda
     several = isinstance(shape, Mixture)
     z = z[:: max(1, len(z) // (4096 if several else 512))]
     order = np.argsort(-evaluate(z)[0])
-    best, frame = z[order[0]], shape if isinstance(shape, Frame) else shape.frame_at(z[order[0]])
+    best, metric = z[order[0]], shape if isinstance(shape, Metric) else shape.metric_at(z[order[0]])
     if target.program.differentiable:
-        centres = [mode.frame.centre for mode in found.modes[: 64 if several else 8]]
+        centres = [mode.metric.centre for mode in found.modes[: 64 if several else 8]]
         starts = np.array([*z[order[: 16 if several else 1]], *centres])
-        ends = [path[-1] for path in ascend(evaluate, starts, frame.widths)]
-        return max(ends, key=lambda summit: summit.log_density).frame.centre
+        ends = [path[-1] for path in ascend(evaluate, starts, metric.widths)]
+        return max(ends, key=lambda summit: summit.log_density).metric.centre
 
     def loss(u: np.ndarray) -> float:
-        return float(-evaluate((best + frame.step(u))[None])[0][0])
+        return float(-evaluate((best + metric.step(u))[None])[0][0])
 
     simplex = 0.3 * np.eye(len(best) + 1, len(best), k=-1)
     options = {"initial_simplex": simplex, "xatol": 1e-5, "fatol": 1e-9, "adaptive": True}
-    return best + frame.step(minimize(loss, simplex[0], method="Nelder-Mead", options=options).x)
+    return best + metric.step(minimize(loss, simplex[0], method="Nelder-Mead", options=options).x)

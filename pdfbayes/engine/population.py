@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from pdfbayes.engine.modes import Survey
+from pdfbayes.engine.modes import ModeSearch
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.samplers import walkers
 from pdfbayes.engine.samplers.mixture import Mixture, equal_mixture
-from pdfbayes.engine.samplers.population import MOST_CANDIDATES, Resampler, Stream, adapt
+from pdfbayes.engine.samplers.population import MOST_CANDIDATES, ImportanceSampler, Resampler, adapt
 from pdfbayes.engine.sampling import Sample, draw_limits, enough, judged, site_values
 from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.tree import Labels
@@ -21,14 +21,16 @@ _MAX_MISSED = 0.01
 _MOST_POINTS = 8_000_000
 
 
-def find_proposal(target: Target, found: Survey, rng: np.random.Generator, bar: tqdm) -> Mixture:
+def find_proposal(
+    target: Target, found: ModeSearch, rng: np.random.Generator, bar: tqdm
+) -> Mixture:
     """Explore from the modes and the search's starts, and adapt a mixture to what is there."""
     bar.set_description("Exploring")
     prior = np.diag(found.widths)
     heaviest = max((mode.log_mass for mode in found.modes), default=0.0)
     highest = max((mode.log_density for mode in found.modes), default=0.0)
     modes = [m for m in found.modes if max(m.log_mass - heaviest, m.log_density - highest) > -30]
-    starts = [(m.frame.centre, _no_wider(m.frame.root, found.widths)) for m in modes]
+    starts = [(m.metric.centre, _no_wider(m.metric.root, found.widths)) for m in modes]
     # Most walkers start at modes. The rest reach what has no maximum, such as a plateau.
     free = [(z, 0.1 * prior) for z in found.starts[-(16 if modes else walkers.COUNT) :]]
     starts = starts[: walkers.COUNT - len(free)]
@@ -59,7 +61,7 @@ def coverage_problems(missed: float) -> list[str]:
 
 def sample_population(
     target: Target,
-    found: Survey,
+    found: ModeSearch,
     chains: int,
     options: Options,
     labels: Labels,
@@ -68,7 +70,7 @@ def sample_population(
     bar: tqdm,
 ) -> tuple[Sample, Mixture, dict[str, Any]]:
     """Return draws that meet the criteria or a limit, their proposal, and a record of the run."""
-    stream = Stream(target, find_proposal(target, found, rng, bar), rng)
+    stream = ImportanceSampler(target, find_proposal(target, found, rng, bar), rng)
     resampler = Resampler(stream, chains)
     result, missed = _resample(target, resampler, options, labels, threads, bar)
     # A rare, large weight holds a chain for long, unless each step has many candidates.

@@ -9,11 +9,11 @@ from tqdm import tqdm
 
 from pdfbayes import runtime
 from pdfbayes.engine import modes, population
-from pdfbayes.engine.modes import Survey
+from pdfbayes.engine.modes import ModeSearch
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.samplers.chains import Chains, default_chains
-from pdfbayes.engine.samplers.frame import Frame
 from pdfbayes.engine.samplers.kernels import HMC, Kernel, Metropolis
+from pdfbayes.engine.samplers.metric import Metric
 from pdfbayes.engine.samplers.mixture import Mixture
 from pdfbayes.engine.sampling import Sample, sample
 from pdfbayes.engine.target.program import Target
@@ -26,17 +26,17 @@ _STUCK_R_HAT = 1.1
 
 @dataclass(frozen=True)
 class Posterior:
-    """Judged draws, with the shape that the sampler learnt: its `frame`, or PMC's mixture."""
+    """Judged draws, with the shape that the sampler learnt: its `metric`, or PMC's mixture."""
 
     sample: Sample
-    found: Survey
-    shape: Frame | Mixture
+    found: ModeSearch
+    shape: Metric | Mixture
     record: dict[str, Any]
 
 
 def draw_posterior(
     target: Target,
-    found: Survey,
+    found: ModeSearch,
     kernel: Kernel | None,
     options: Options,
     labels: Labels,
@@ -47,11 +47,11 @@ def draw_posterior(
     count, small = options.chains or default_chains(), len(found.widths) <= population.MAX_SIZE
 
     def by_chains() -> Posterior:
-        frame, z, walled = modes.launch(target, found, count, rng)
+        metric, z, walled = modes.place_chains(target, found, count, rng)
         chosen = kernel or (Metropolis() if walled and z.shape[1] <= _MAX_WALK_SIZE else HMC())
-        chains = Chains(target, chosen, frame, z, int(rng.integers(2**32)), threads)
+        chains = Chains(target, chosen, metric, z, int(rng.integers(2**32)), threads)
         result, tuning = sample(target, chains, found, options, labels, threads, bar)
-        return Posterior(result, found, chains.frame, tuning | {"sampler": chosen.name})
+        return Posterior(result, found, chains.metric, tuning | {"sampler": chosen.name})
 
     def by_population() -> Posterior:
         result, proposal, record = population.sample_population(

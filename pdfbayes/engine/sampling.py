@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from pdfbayes.engine.modes import REAL_WEIGHT, Survey
+from pdfbayes.engine.modes import REAL_WEIGHT, ModeSearch
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.samplers.chains import CHUNK, Chains
 from pdfbayes.engine.samplers.density import in_batches
@@ -56,7 +56,7 @@ def observed_values(target: Target, z: np.ndarray) -> dict[str, np.ndarray]:
 def sample(
     target: Target,
     chains: Chains,
-    found: Survey,
+    found: ModeSearch,
     options: Options,
     labels: Labels,
     threads: Executor,
@@ -156,7 +156,7 @@ class _Run:
         target: Target,
         chains: Chains,
         tuning: Tuning,
-        found: Survey,
+        found: ModeSearch,
         options: Options,
         labels: Labels,
         threads: Executor,
@@ -174,7 +174,7 @@ class _Run:
             state, info = self.chains.advance(
                 self.tuning.step_size, self.tuning.counts(transitions)
             )
-            z = self.chains.frame.position(state.position)
+            z = self.chains.metric.position(state.position)
             stats = {"lp": state.logdensity, **info._asdict()}
             self._parts.append((z, site_values(self.target, z), stats))
             self.length += len(transitions)
@@ -191,8 +191,8 @@ class _Run:
         missed = np.flatnonzero((weights >= REAL_WEIGHT) & (shares < weights / 10))
         if not missed.size:
             return []
-        heaviest = self.found.modes[missed[0]].frame.centre
-        sampled = self.found.modes[shares.argmax()].frame
+        heaviest = self.found.modes[missed[0]].metric.centre
+        sampled = self.found.modes[shares.argmax()].metric
         values = site_values(self.target, np.array([heaviest, sampled.centre]))
         apart = self.target.program.layout.split(abs(heaviest - sampled.centre) / sampled.widths)
         name = max(apart, key=lambda name: np.max(apart[name], initial=0.0))

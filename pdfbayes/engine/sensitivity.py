@@ -19,7 +19,7 @@ from pdfbayes.engine.posterior import Posterior
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.rewriting import with_new_priors
 from pdfbayes.engine.samplers import walkers
-from pdfbayes.engine.samplers.frame import refit, unit_frame
+from pdfbayes.engine.samplers.metric import refit, unit_metric
 from pdfbayes.engine.sampling import judged, site_values
 from pdfbayes.engine.source import (
     labels_of,
@@ -149,15 +149,15 @@ def _reweighted(fit: Fit, old: Target, new: Target, options: Options, labels: La
             raise _Unreliable(f"the weights have a heavy tail (Pareto k = {k:.2f})")
 
     z = z[systematic(weights, rng)]
-    flat = unit_frame(z.mean(axis=0), z.std(axis=0))
-    frame, found = (
+    flat = unit_metric(z.mean(axis=0), z.std(axis=0))
+    metric, found = (
         refit(flat, flat.whiten(z), None)[0],
-        modes.survey(new, options.starts, None, rng),
+        modes.search(new, options.starts, None, rng),
     )
     # A weight above all those seen marks a place that the old posterior's draws never reached.
-    roots = np.broadcast_to(frame.root, (walkers.COUNT, *frame.root.shape))
+    roots = np.broadcast_to(metric.root, (walkers.COUNT, *metric.root.shape))
     visited = walkers.walk(new, rng.choice(z, walkers.COUNT), roots, rng, tune=False)[0]
-    real = [m.frame.centre for m, w in zip(found.modes, found.weights, strict=True) if w > 1e-4]
+    real = [m.metric.centre for m, w in zip(found.modes, found.weights, strict=True) if w > 1e-4]
     excess = over_draws(weigh, np.vstack([*real, *visited])) - log_weights.max()
     beyond = excess > 1e-6
     if (excess[: len(real)] > 1).any() or np.isposinf(excess).any() or beyond.mean() > _MAX_MISSED:
@@ -169,7 +169,7 @@ def _reweighted(fit: Fit, old: Target, new: Target, options: Options, labels: La
     if not sample.verdict.converged:
         raise _Unreliable(f"they would not meet the criteria ({sample.verdict.headline})")
     record = {"sampler": "reweighting", "effective": remaining}
-    return finished(new, Posterior(sample, found, frame, record), options, labels, began)
+    return finished(new, Posterior(sample, found, metric, record), options, labels, began)
 
 
 @dataclass(frozen=True, repr=False)

@@ -14,7 +14,7 @@ from pdfbayes.engine.options import Options
 from pdfbayes.engine.posterior import Posterior
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.rewriting import continued
-from pdfbayes.engine.samplers.frame import unit_frame
+from pdfbayes.engine.samplers.metric import unit_metric
 from pdfbayes.engine.sampling import judged, site_values
 from pdfbayes.engine.source import labels_of, options_of, source_of, target_of
 from pdfbayes.engine.starts import prior_draws
@@ -89,13 +89,13 @@ def sample_prior(fit: Fit, seed: int = 0) -> Fit:
     rng = np.random.default_rng(options.seed)
     if not target.program.roles.is_normalised:
         with threadpool_limits(1):
-            require_proper(prior, modes.survey(prior, 8, None, rng))
+            require_proper(prior, modes.search(prior, 8, None, rng))
         return fitting.fit_target(prior, options.model_copy(update={"ess": 4000}), None, labels)
     z = prior_draws(prior, _PRIOR_CHAINS * _PRIOR_DRAWS, rng)
     z = z.reshape(_PRIOR_CHAINS, _PRIOR_DRAWS, -1)
     stats = {"diverging": np.zeros(z.shape[:2], bool)}
     sample = judged(prior, z, site_values(prior, z), stats, options, labels, None, [])
     widths = np.subtract(*np.quantile(z, [0.84, 0.16], axis=(0, 1))) / 2
-    found, frame = modes.Survey([], z[0, :1], widths), unit_frame(z[0, 0], widths)
-    drawn = Posterior(sample, found, frame, {"sampler": "direct"})
+    found, metric = modes.ModeSearch([], z[0, :1], widths), unit_metric(z[0, 0], widths)
+    drawn = Posterior(sample, found, metric, {"sampler": "direct"})
     return fitting.finished(prior, drawn, options, labels, began)

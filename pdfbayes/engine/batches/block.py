@@ -10,16 +10,16 @@ import numpy as np
 
 from pdfbayes.engine.samplers.compiled import hamiltonian, independence
 from pdfbayes.engine.samplers.compiled.climb import Peak, climb
-from pdfbayes.engine.samplers.frame import Frame
+from pdfbayes.engine.samplers.metric import Metric
 from pdfbayes.engine.target.program import Program, Target
 
 _STARTS = 8
 
 
 class Pilot(NamedTuple):
-    """The frame of one data set's posterior; in it, that one's modes, and points far and wide."""
+    """The metric of one data set's posterior; in it, that one's modes, and points far and wide."""
 
-    frame: Frame
+    metric: Metric
     modes: np.ndarray
     pool: np.ndarray
 
@@ -74,7 +74,7 @@ def _fit_one(
     code: Code, target: Target, pilot: Pilot, key: jax.Array, effort: int
 ) -> dict[str, jax.Array]:
     def log_density(u: jax.Array) -> jax.Array:
-        return target.log_density(pilot.frame.position(u))
+        return target.log_density(pilot.metric.position(u))
 
     size, shape = code.program.layout.size, code.shape
     keys = jax.random.split(key, 3)
@@ -97,9 +97,9 @@ def _fit_one(
             uniform = independence.uniforms(keys[2], (size, 2 * len(flat)))
             log_weights = independence.weigh(log_density, proposal, uniform)[1]
             weighed = independence.Weighed.of(log_weights)._replace(is_sound=jnp.array(True))
-    sites = jax.vmap(target.values)(pilot.frame.position(u.reshape(-1, size)))
+    sites = jax.vmap(target.values)(pilot.metric.position(u.reshape(-1, size)))
     values = jnp.hstack([sites[name].reshape(shape[0] * shape[1], -1) for name in code.sites])
-    volume = jnp.linalg.slogdet(pilot.frame.scale[:, None] * pilot.frame.mixing).logabsdet
+    volume = jnp.linalg.slogdet(pilot.metric.scale[:, None] * pilot.metric.mixing).logabsdet
     return weighed._replace(log_z=weighed.log_z + volume)._asdict() | {
         "values": values.astype(float).T.reshape(-1, *shape),
         "divergences": divergences,

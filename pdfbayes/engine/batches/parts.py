@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from numpyro import handlers
 
-from pdfbayes.engine.batches import ladder
-from pdfbayes.engine.batches.ladder import TRACING, Ladder, Outcome
+from pdfbayes.engine.batches import fitter
+from pdfbayes.engine.batches.fitter import TRACING, Fitter, Outcome
 from pdfbayes.engine.batches.options import Request
 from pdfbayes.engine.batches.summaries import Summaries
 from pdfbayes.engine.target import sites
@@ -79,9 +79,9 @@ class Given:
 
 @dataclass(frozen=True)
 class _Staged:
-    """A ladder, and the places among its target's arrays of those that differ between fits."""
+    """A fitter, and the places among its target's arrays of those that differ between fits."""
 
-    ladder: Ladder
+    fitter: Fitter
     places: list[bool]
     is_multimodal: bool
 
@@ -130,12 +130,12 @@ class Sampled(Rebuilt):
         """Return a number of fits that takes about a second, or less if each is slow."""
         if self._main.is_multimodal or self.request.options.sampler != "auto":
             return 1
-        work = self._main.ladder.target.program.layout.size**1.5 * self.request.options.ess
+        work = self._main.fitter.target.program.layout.size**1.5 * self.request.options.ess
         return int(np.clip(1.5e6 // work, 1, 512)) * (1 if device.platform == "cpu" else 64)
 
     def probe(self) -> list[float]:
         """Return the first fit's log density at a few points."""
-        target = self._main.ladder.target
+        target = self._main.fitter.target
         z = np.cos(np.arange(3 * target.program.layout.size)).reshape(3, -1)
         with TRACING:
             return np.asarray(jax.jit(jax.vmap(target.log_density))(z)).tolist()
@@ -148,11 +148,11 @@ class Sampled(Rebuilt):
         """Make the fits, and with a null model also its evidences."""
         with TRACING:
             staged, null = self._main, self._null
-        (stacks, truth), shapes = cargo or self.source(indices), staged.ladder.shapes
+        (stacks, truth), shapes = cargo or self.source(indices), staged.fitter.shapes
         names = [
-            self.labels.element(s, i) for s in staged.ladder.sites for i in np.ndindex(shapes[s])
+            self.labels.element(s, i) for s in staged.fitter.sites for i in np.ndindex(shapes[s])
         ]
-        sites_of = [site for site in staged.ladder.sites for _ in np.ndindex(shapes[site])]
+        sites_of = [site for site in staged.fitter.sites for _ in np.ndindex(shapes[site])]
         kept = np.flatnonzero([site in (self.request.keep or shapes) for site in sites_of])
         found = Summaries.blank(
             [names[i] for i in kept], indices, self.request.draws, bool(self.request.null)
@@ -160,10 +160,10 @@ class Sampled(Rebuilt):
         true = [
             np.reshape(truth[s], (len(indices), -1)) if s in truth
             else np.full((len(indices), sites_of.count(s)), np.nan)
-            for s in staged.ladder.sites
+            for s in staged.fitter.sites
         ]  # fmt: skip
         found.arrays["truth"][:] = np.hstack(true)[:, kept]
-        for outcome in staged.ladder.fit(staged.rows(stacks), indices, device):
+        for outcome in staged.fitter.fit(staged.rows(stacks), indices, device):
             record(found, outcome, kept)
         if self.request.null:
             self._divide(found, null, stacks, device)
@@ -178,7 +178,7 @@ class Sampled(Rebuilt):
                 each = jax.vmap(lambda own: sites.log_density_at(partial(program, **own), {}))
                 arrays["log_bayes_factor"] -= np.asarray(jax.jit(each)(stacks))
             return
-        for rows, _, columns, problem in null.ladder.fit(
+        for rows, _, columns, problem in null.fitter.fit(
             null.rows(stacks), arrays["index"], device
         ):
             arrays["log_bayes_factor"][rows] -= columns.get("log_z", np.nan)
@@ -201,7 +201,7 @@ class Sampled(Rebuilt):
     def _null(self) -> _Staged | None:
         if not self.request.null:
             return None
-        program = self._main.ladder.target.program
+        program = self._main.fitter.target.program
         for name in self.request.null.keys() - dict(program.layout.shapes):
             raise InputError(unknown("parameter in null", name, dict(program.layout.shapes)))
         program.roles.require_clear("A Bayes factor")
@@ -214,19 +214,19 @@ class Sampled(Rebuilt):
             return None
 
     def _stage(self, model: Callable[..., Any], keep: Any, init: Any) -> _Staged:
-        """Survey the first data set, or the next if that one has no posterior at all."""
+        """ModeSearch the first data set, or the next if that one has no posterior at all."""
         stacks = self.source(self.indices[:_SURVEYED])[0]
         for row in range(count := len(self.indices[:_SURVEYED])):
             target = make_target(model, {**self.data, **row_of(stacks, row)})
             try:
-                pilot, is_multimodal = ladder.survey(target, self.request.options, init)
+                pilot, is_multimodal = fitter.survey(target, self.request.options, init)
                 break
             except ModelError:
                 if row == count - 1:
                     raise
         chosen = kept_sites(target, keep)
-        fitter = Ladder(target, pilot, self.request.options, chosen, bool(self.request.null), init)
-        return _Staged(fitter, places_of(self.data, stacks), is_multimodal)
+        made = Fitter(target, pilot, self.request.options, chosen, bool(self.request.null), init)
+        return _Staged(made, places_of(self.data, stacks), is_multimodal)
 
 
 def kept_sites(target: Target, keep: tuple[str, ...] | None) -> tuple[str, ...]:

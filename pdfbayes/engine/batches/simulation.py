@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
-from pdfbayes.engine.batches.ladder import TRACING
+from pdfbayes.engine.batches.fitter import TRACING
 from pdfbayes.engine.batches.parts import Rebuilt, Stacks
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.samplers.density import in_batches

@@ -15,7 +15,7 @@ from pdfbayes.engine.evidence import deterministic, propriety, sampled
 from pdfbayes.engine.evidence.integral import Integral, Task
 from pdfbayes.engine.progress import progress_bar
 from pdfbayes.engine.samplers.density import log_densities
-from pdfbayes.engine.samplers.frame import unit_frame
+from pdfbayes.engine.samplers.metric import unit_metric
 from pdfbayes.engine.target import sites
 from pdfbayes.engine.target.program import Target, as_arrays, make_target
 from pdfbayes.errors import ConvergenceWarning, ModelError, NoParametersError
@@ -128,7 +128,7 @@ def integrate(
         def prepared(density: Target) -> Task:
             error = options.error or (0.05 if options.method == "nested" else 0.01)
             error /= 1 if roles.is_normalised else np.sqrt(2)
-            return Task(density, modes.survey(density, options.starts, init, rng), error, rng, bar)
+            return Task(density, modes.search(density, options.starts, init, rng), error, rng, bar)
 
         norm = Integral("exact", 0.0, 0.0, np.empty(0))
         if not roles.is_normalised:
@@ -169,7 +169,7 @@ def _candidates(task: Task) -> Iterator[Callable[[Task], Integral | None]]:
     yield deterministic.exact_laplace
     if size <= 2 and len(task.found.modes) == 1:
         yield deterministic.quadrature
-    if size <= population.MAX_SIZE and not task.found.has_neck:
+    if size <= population.MAX_SIZE and not task.found.has_funnel:
         yield sampled.pmc
     yield sampled.bridge
     if size <= population.MAX_SIZE and not task.target.program.roles.unnormalised:
@@ -178,7 +178,7 @@ def _candidates(task: Task) -> Iterator[Callable[[Task], Integral | None]]:
 
 def _largest_log_likelihood(task: Task, z: np.ndarray) -> float:
     likelihood = replace(task.target, part="likelihood")
-    frame = task.found.modes[0].frame if task.found.modes else unit_frame(z[0], z.std(axis=0))
+    metric = task.found.modes[0].metric if task.found.modes else unit_metric(z[0], z.std(axis=0))
     with threadpool_limits(1):
-        best = modes.global_mode(likelihood, task.found, frame, np.vstack([z, task.found.starts]))
+        best = modes.global_mode(likelihood, task.found, metric, np.vstack([z, task.found.starts]))
     return float(log_densities(likelihood, best[None])[0])

@@ -28,7 +28,7 @@ def exact_laplace(task: Task) -> Integral | None:
         return None
     (mode,), size = task.found.modes, len(task.found.widths)
     u = task.rng.standard_normal((1024, size)) * np.repeat([1.0, 3.0], 512)[:, None]
-    z = mode.frame.position(u)
+    z = mode.metric.position(u)
     misfit = log_densities(task.target, z) - mode.log_density + np.sum(u**2, axis=1) / 2
     if not abs(misfit).max() < 0.01:
         return None
@@ -53,7 +53,7 @@ def laplace(task: Task) -> Integral:
 
 
 def quadrature(task: Task) -> Integral:
-    """Integrate each mode's share of the density over all space, in that mode's own frame."""
+    """Integrate each mode's share of the density over all space, in that mode's own metric."""
     size, modes = len(task.found.widths), task.found.modes
     if size > MAX_QUADRATURE_SIZE:
         raise InputError(
@@ -61,7 +61,7 @@ def quadrature(task: Task) -> Integral:
             "Use method='pmc' or 'auto'."
         )
     if 0 < len(modes) <= 4:
-        pieces = equal_mixture([m.frame.centre for m in modes], [m.frame.root for m in modes])
+        pieces = equal_mixture([m.metric.centre for m in modes], [m.metric.root for m in modes])
     else:
         pieces = find_proposal(task.target, task.found, task.rng, task.bar)
     z = pieces.draw(1024, task.rng)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from pdfbayes.engine.modes import Survey
+from pdfbayes.engine.modes import ModeSearch
 from pdfbayes.engine.target.program import Target
 
 
@@ -14,7 +14,7 @@ class Task:
     """A density to integrate until the logarithm's error is at most `error`, or a limit is met."""
 
     target: Target
-    found: Survey
+    found: ModeSearch
     error: float
     rng: np.random.Generator
     bar: tqdm

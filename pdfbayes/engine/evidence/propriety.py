@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from pdfbayes.engine.modes import Survey
+from pdfbayes.engine.modes import ModeSearch
 from pdfbayes.engine.samplers.density import log_densities
 from pdfbayes.engine.sampling import site_values
 from pdfbayes.engine.target.program import Target
@@ -17,12 +17,12 @@ _BOUNDED = np.geomspace(1e-6, 140, 91)
 _FALL = 8.0  # in the log of the probability per decade, from its peak to the end of the range
 
 
-def require_proper(prior: Target, found: Survey) -> None:
+def require_proper(prior: Target, found: ModeSearch) -> None:
     """Raise a `ModelError` if the prior's probability does not die away in some site's tails."""
     # A density that grows without end has a "mode" where it overflows, so try a plain place too.
     _check_tails(prior, found.starts[np.argmin(np.linalg.norm(found.starts, axis=1))])
     if found.modes:
-        _check_tails(prior, found.modes[0].frame.centre)
+        _check_tails(prior, found.modes[0].metric.centre)
 
 
 def _check_tails(prior: Target, start: np.ndarray) -> None:

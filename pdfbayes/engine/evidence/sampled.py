@@ -14,10 +14,10 @@ from pdfbayes.engine.population import coverage_problems, find_proposal
 from pdfbayes.engine.posterior import draw_posterior
 from pdfbayes.engine.samplers import nested as nested_sampling
 from pdfbayes.engine.samplers.density import evaluator, log_densities
-from pdfbayes.engine.samplers.frame import Frame, refit
 from pdfbayes.engine.samplers.kernels import Metropolis
+from pdfbayes.engine.samplers.metric import Metric, refit
 from pdfbayes.engine.samplers.mixture import Mixture, equal_mixture
-from pdfbayes.engine.samplers.population import Stream
+from pdfbayes.engine.samplers.population import ImportanceSampler
 from pdfbayes.engine.starts import prior_draws
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import InputError
@@ -40,7 +40,7 @@ def importance(task: Task) -> Integral:
 
 
 def _weighted(method: str, task: Task, proposal: Mixture) -> Integral:
-    stream = Stream(task.target, proposal, task.rng)
+    stream = ImportanceSampler(task.target, proposal, task.rng)
     task.bar.set_description("Integrating", refresh=False)
     least = 0
     while True:
@@ -54,7 +54,7 @@ def _weighted(method: str, task: Task, proposal: Mixture) -> Integral:
                 break
             least = 3 * stream.count
     problems = coverage_problems(missed)
-    if task.found.has_neck:
+    if task.found.has_funnel:
         problems.append(
             "The density rises into a narrow neck, which weighted draws do not reach. Write a "
             "hierarchy non-centred, or use method='auto'."
@@ -74,15 +74,15 @@ def _chains_and_proposal(task: Task, ess: float) -> tuple[np.ndarray, Mixture, t
     kernel = None if target.program.differentiable else Metropolis()
     posterior = draw_posterior(target, task.found, kernel, options, Labels(), task.rng, task.bar)
     z, shape, problems = posterior.sample.z, posterior.shape, posterior.sample.verdict.problems
-    if not isinstance(shape, Frame):
+    if not isinstance(shape, Metric):
         return z, shape, problems
     half = z.shape[1] // 2
     first, slopes = z[:, :half].reshape(-1, z.shape[-1]), None
     if posterior.record["sampler"] == "hmc" and z.shape[-1] ** 2 > len(first) / 4:
         # Too few draws for so many covariances; their gradients make up for that.
         slopes = shape.whiten_gradient(evaluator(target, gradients=True)(first)[1])
-    frame = refit(shape, shape.whiten(first), slopes)[0]
-    return z[:, half:], equal_mixture([frame.centre], [frame.root]), problems
+    metric = refit(shape, shape.whiten(first), slopes)[0]
+    return z[:, half:], equal_mixture([metric.centre], [metric.root]), problems
 
 
 def bridge(task: Task) -> Integral:
@@ -143,7 +143,7 @@ def nested(task: Task) -> Integral:
                 variance = max(variance, values.var(ddof=1))
             if not np.isfinite(values).all():
                 return Integral("nested", np.nan, np.nan, run.z, ("Nested sampling did not end.",))
-            least = _LEAST_RUNS * (3 if task.found.has_neck else 1)  # whose runs scatter widely
+            least = _LEAST_RUNS * (3 if task.found.has_funnel else 1)  # whose runs scatter widely
             wanted = int(np.clip(np.ceil(variance / task.error**2), least, _MOST_RUNS))
     z = np.concatenate([run.z for run in runs])
     weights = softmax(np.concatenate([run.log_weights for run in runs]))

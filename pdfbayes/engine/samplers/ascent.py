@@ -1,6 +1,6 @@
 """Climbing to the maxima of a log density from many starts at once.
 
-Each round measures the curvature at every start and runs L-BFGS in the frame that it defines,
+Each round measures the curvature at every start and runs L-BFGS in the metric that it defines,
 which makes the search blind to units and correlations. The starts advance together and need only
 the compiled batch gradient. SciPy's optimisers take one start at a time and give up at a
 non-finite density, and those written in JAX would each cost seconds to compile.
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdfbayes.engine.samplers.density import Evaluate
-from pdfbayes.engine.samplers.frame import MAX_DENSE, Frame
+from pdfbayes.engine.samplers.metric import MAX_DENSE, Metric
 
 _ROUNDS = 40
 _STEPS_PER_ROUND = 40
@@ -21,23 +21,23 @@ _TOLERANCE = 1e-9  # in the log density
 
 
 @dataclass(frozen=True)
-class Summit:
-    """A point with the normal approximation there; the point is `frame.centre`."""
+class Laplace:
+    """A point with the normal approximation there; the point is `metric.centre`."""
 
     log_density: float
-    frame: Frame
+    metric: Metric
     is_maximum: bool
 
     @property
     def log_mass(self) -> float:
         """The Laplace estimate of the probability around the point, up to a constant."""
-        return self.log_density + self.frame.log_volume
+        return self.log_density + self.metric.log_volume
 
 
 @np.errstate(all="ignore")
-def ascend(evaluate: Evaluate, starts: np.ndarray, widths: np.ndarray) -> list[list[Summit]]:
+def ascend(evaluate: Evaluate, starts: np.ndarray, widths: np.ndarray) -> list[list[Laplace]]:
     """Return the path from each start, one entry a round; `widths` guesses each scale."""
-    paths: list[list[Summit]] = [[] for _ in starts]
+    paths: list[list[Laplace]] = [[] for _ in starts]
     z, probes = starts.copy(), np.tile(1e-4 * widths, (len(starts), 1))
     value, gradient = evaluate(z)
     gain = np.full(len(z), np.inf)
@@ -45,11 +45,11 @@ def ascend(evaluate: Evaluate, starts: np.ndarray, widths: np.ndarray) -> list[l
     for _ in range(_ROUNDS):
         climbing = []
         for i in active:
-            frame, probes[i] = _local_frame(evaluate, z[i], value[i], gradient[i], probes[i])
-            slope = frame.whiten_gradient(gradient[i])
+            metric, probes[i] = _local_frame(evaluate, z[i], value[i], gradient[i], probes[i])
+            slope = metric.whiten_gradient(gradient[i])
             # At a wall or a cusp the slope stays finite, and only the lack of progress shows it.
             done = slope @ slope < 1e3 * _TOLERANCE or gain[i] < 1e-4
-            paths[i].append(Summit(float(value[i]), frame, bool(done)))
+            paths[i].append(Laplace(float(value[i]), metric, bool(done)))
             if not done:
                 climbing.append(i)
         if z.shape[1] > _CHEAP_SIZE:
@@ -58,15 +58,15 @@ def ascend(evaluate: Evaluate, starts: np.ndarray, widths: np.ndarray) -> list[l
         if not climbing:
             break
         active, before = np.array(climbing), value.copy()
-        frames = [paths[i][-1].frame for i in active]
+        metrics = [paths[i][-1].metric for i in active]
         z[active], value[active], gradient[active] = _lbfgs(
-            evaluate, frames, value[active], gradient[active]
+            evaluate, metrics, value[active], gradient[active]
         )
         gain = value - before
     return paths
 
 
-def _is_hopeless(path: list[Summit], summits: list[Summit]) -> bool:
+def _is_hopeless(path: list[Laplace], summits: list[Laplace]) -> bool:
     """Say whether a climb is far below a known maximum, and its last round gained little."""
     if not summits or len(path) < 2:
         return False
@@ -77,8 +77,8 @@ def _is_hopeless(path: list[Summit], summits: list[Summit]) -> bool:
 
 def _local_frame(
     evaluate: Evaluate, z: np.ndarray, value: float, gradient: np.ndarray, probe: np.ndarray
-) -> tuple[Frame, np.ndarray]:
-    """Return the frame of the Hessian at `z`, and the finite-difference steps that gave it."""
+) -> tuple[Metric, np.ndarray]:
+    """Return the metric of the Hessian at `z`, and the finite-difference steps that gave it."""
     size, probe = len(z), probe.copy()
     dense = size <= MAX_DENSE
     rows = np.zeros((size, size if dense else 0))
@@ -113,20 +113,20 @@ def _local_frame(
     scale = np.where(usable, stiffness**-0.5, np.maximum(abs(z), 1.0))
     scale = np.where(blocked, np.spacing(abs(z)), scale)  # a needle: not even the least step fits
     if not dense:
-        return Frame(z.copy(), scale, None), probe
+        return Metric(z.copy(), scale, None), probe
     hessian = np.nan_to_num(rows * scale * scale[:, None]).clip(-1e6, 1e6)
     hessian = (hessian + hessian.T) / 2
     np.fill_diagonal(hessian, np.where(diagonal < 0, -1.0, 1.0))
     values, vectors = np.linalg.eigh(hessian)
-    return Frame(z.copy(), scale, vectors / np.sqrt(abs(values).clip(1e-12))), probe
+    return Metric(z.copy(), scale, vectors / np.sqrt(abs(values).clip(1e-12))), probe
 
 
 def _lbfgs(
-    evaluate: Evaluate, frames: list[Frame], value: np.ndarray, gradient: np.ndarray
+    evaluate: Evaluate, metrics: list[Metric], value: np.ndarray, gradient: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Climb from each frame's centre, trying one step length per start and evaluation."""
-    z = np.array([frame.centre for frame in frames])
-    slope = np.array([f.whiten_gradient(g) for f, g in zip(frames, gradient, strict=True)])
+    """Climb from each metric's centre, trying one step length per start and evaluation."""
+    z = np.array([metric.centre for metric in metrics])
+    slope = np.array([f.whiten_gradient(g) for f, g in zip(metrics, gradient, strict=True)])
     history = np.zeros((2, _MEMORY, *z.shape))  # steps, and falls in the slope; newest first
     length = np.ones(len(z))
     for _ in range(_STEPS_PER_ROUND):
@@ -136,7 +136,7 @@ def _lbfgs(
         if not live.size:
             break
         step = length[live, None] * direction[live]
-        trial = z[live] + [frames[i].step(u) for i, u in zip(live, step, strict=True)]
+        trial = z[live] + [metrics[i].step(u) for i, u in zip(live, step, strict=True)]
         new_value, new_gradient = evaluate(trial)
         better = new_value > value[live] + 1e-4 * length[live] * rise[live]
         length[live[~better]] *= np.where(np.isfinite(new_value[~better]), 0.25, 0.1)
@@ -145,7 +145,7 @@ def _lbfgs(
             continue
         z[moved], value[moved] = trial[better], new_value[better]
         gradient[moved] = new_gradient[better]
-        new_slope = np.array([frames[i].whiten_gradient(gradient[i]) for i in moved])
+        new_slope = np.array([metrics[i].whiten_gradient(gradient[i]) for i in moved])
         fall = slope[moved] - new_slope
         curved = np.vecdot(step, fall) > 1e-3 * np.vecdot(step, slope[moved])
         kept = moved[curved]

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from pdfbayes.engine.samplers.density import Density, evaluator
-from pdfbayes.engine.samplers.frame import Frame
 from pdfbayes.engine.samplers.kernels import Info, Kernel, State
+from pdfbayes.engine.samplers.metric import Metric
 from pdfbayes.runtime import core_count
 
 CHUNK = 25  # the most transitions in one call of the compiled code
@@ -54,33 +54,33 @@ class Chains:
         self,
         density: Density,
         kernel: Kernel,
-        frame: Frame,
+        metric: Metric,
         z: np.ndarray,
         seed: int,
         threads: Executor,
     ) -> None:
-        self.density, self.kernel, self.frame = density, kernel, frame
+        self.density, self.kernel, self.metric = density, kernel, metric
         self.count, self.size = z.shape
         self._seed, self._threads, self._transitions = seed, threads, 0
         self._blocks = np.split(np.arange(self.count), block_count(self.count))
         self._place(z)
 
-    def change_frame(self, frame: Frame) -> None:
+    def change_metric(self, metric: Metric) -> None:
         """Go on from the same points in other whitened coordinates."""
-        z = self.frame.position(self._state.position)
-        self.frame = frame
+        z = self.metric.position(self._state.position)
+        self.metric = metric
         self._place(z)
 
     def _place(self, z: np.ndarray) -> None:
         value, gradient = evaluator(self.density, self.kernel.uses_gradients)(z)
-        self._state = State(self.frame.whiten(z), value, self.frame.whiten_gradient(gradient))
-        self._device_frame = jax.device_put(self.frame)
+        self._state = State(self.metric.whiten(z), value, self.metric.whiten_gradient(gradient))
+        self._on_device = jax.device_put(self.metric)
 
     def advance(self, size: float, counts: np.ndarray) -> Draws:
         """Make one transition for each of at most `CHUNK` step `counts`."""
         n = len(counts)
         padded = np.resize(counts, CHUNK).astype(np.int64)
-        run = partial(_advance, self.kernel, self.density, self._device_frame, self._seed)
+        run = partial(_advance, self.kernel, self.density, self._on_device, self._seed)
 
         def run_block(numbers: np.ndarray) -> Draws:
             state = State(*(part[numbers] for part in self._state))
@@ -100,7 +100,7 @@ class Chains:
 def _advance(
     kernel: Kernel,
     density: Density,
-    frame: Frame,
+    metric: Metric,
     seed: int,
     numbers: jax.Array,
     state: State,
@@ -116,7 +116,7 @@ def _advance(
             # Threefry takes any two words as a key, which spares compiling its derivation.
             words = jnp.stack([seed + number, first + index]).astype(jnp.uint32)
             key = jax.random.wrap_key_data(words, impl="threefry2x32")
-            return kernel.step(density, frame, key, state, size, counts[index])
+            return kernel.step(density, metric, key, state, size, counts[index])
 
         draws = Draws(*jax.vmap(step)(numbers, carry[0]))
         return draws.state, jax.tree.map(lambda all, new: all.at[index].set(new), carry[1], draws)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from blackjax.mcmc import hmc, nuts
 
 from pdfbayes.engine.samplers.density import Density
-from pdfbayes.engine.samplers.frame import Frame
+from pdfbayes.engine.samplers.metric import Metric
 
 # Position, log density and its gradient, in whitened coordinates.
 State: TypeAlias = hmc.HMCState
@@ -38,13 +38,13 @@ class Kernel(Protocol):
     uses_gradients: ClassVar[bool]
 
     def step(
-        self, density: Density, frame: Frame, key: jax.Array, state: State, size: Any, count: Any
+        self, density: Density, metric: Metric, key: jax.Array, state: State, size: Any, count: Any
     ) -> tuple[State, Info]:
         """Make one transition out of `count` steps of the given `size`."""
 
 
-def _whitened(density: Density, frame: Frame) -> Callable[[jax.Array], jax.Array]:
-    return lambda u: density.log_density(frame.position(u))
+def _whitened(density: Density, metric: Metric) -> Callable[[jax.Array], jax.Array]:
+    return lambda u: density.log_density(metric.position(u))
 
 
 def _hamiltonian_info(info: Any) -> Info:
@@ -59,11 +59,11 @@ class HMC:
     uses_gradients: ClassVar[bool] = True
 
     def step(
-        self, density: Density, frame: Frame, key: jax.Array, state: State, size: Any, count: Any
+        self, density: Density, metric: Metric, key: jax.Array, state: State, size: Any, count: Any
     ) -> tuple[State, Info]:
         """Integrate `count` leapfrog steps, then accept or reject."""
         unit = jnp.ones_like(state.position)
-        state, info = hmc.build_kernel()(key, state, _whitened(density, frame), size, unit, count)
+        state, info = hmc.build_kernel()(key, state, _whitened(density, metric), size, unit, count)
         return state, _hamiltonian_info(info)
 
 
@@ -75,11 +75,11 @@ class NUTS:
     uses_gradients: ClassVar[bool] = True
 
     def step(
-        self, density: Density, frame: Frame, key: jax.Array, state: State, size: Any, count: Any
+        self, density: Density, metric: Metric, key: jax.Array, state: State, size: Any, count: Any
     ) -> tuple[State, Info]:
         """Integrate until the path turns back; `count` plays no part."""
         unit = jnp.ones_like(state.position)
-        state, info = nuts.build_kernel()(key, state, _whitened(density, frame), size, unit)
+        state, info = nuts.build_kernel()(key, state, _whitened(density, metric), size, unit)
         return state, _hamiltonian_info(info)
 
 
@@ -96,7 +96,7 @@ class Metropolis:
     uses_gradients: ClassVar[bool] = False
 
     def step(
-        self, density: Density, frame: Frame, key: jax.Array, state: State, size: Any, count: Any
+        self, density: Density, metric: Metric, key: jax.Array, state: State, size: Any, count: Any
     ) -> tuple[State, Info]:
         """Make `count` moves and keep the last, as neighbours are too alike to be worth storing."""
 
@@ -119,16 +119,16 @@ class Metropolis:
             box = jax.random.uniform(keys[0], (SWEEP, len(start)), jnp.float32).astype(float)
             steps = size * 12**0.5 * (box - (0.5 - 2**-24))  # exactly symmetric
             move_keys = self.move and jax.random.split(jax.random.fold_in(key, index), SWEEP)
-            noise = move_keys, frame.step(steps), -jax.random.exponential(keys[1], (SWEEP,))
+            noise = move_keys, metric.step(steps), -jax.random.exponential(keys[1], (SWEEP,))
             walker, accepted = jax.lax.scan(one, walker, noise)
             return walker, shift + jnp.sum(accepted[:, None] * steps, 0), total + accepted.sum()
 
         quick = jax.random.wrap_key_data(jax.random.key_data(key), impl="philox4x32")
-        start = frame.position(state.position)
+        start = metric.position(state.position)
         first = (start, state.logdensity), jnp.zeros_like(start), 0.0
         (end, value), shift, total = jax.lax.fori_loop(0, count // SWEEP, sweep, first)
         if self.move is not None:  # only the walk's steps are known in whitened coordinates
-            shift = (end - start) / frame.scale
-            shift = shift if frame.mixing is None else jnp.linalg.inv(frame.mixing) @ shift
+            shift = (end - start) / metric.scale
+            shift = shift if metric.mixing is None else jnp.linalg.inv(metric.mixing) @ shift
         state = State(state.position + shift, value, state.logdensity_grad)
         return state, Info(total / count, jnp.array(False), -value, count)

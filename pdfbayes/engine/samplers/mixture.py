@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import gammaln
 
-from pdfbayes.engine.samplers.frame import Frame
+from pdfbayes.engine.samplers.metric import Metric
 
 # Each component is itself a mixture of Student's t with these degrees of freedom. The least share
 # of the heavy ones bounds the weights of any posterior whose tails are no heavier than Cauchy's.
@@ -52,11 +52,11 @@ class Mixture:
         """Return the probability that each point came from each component: (component, point)."""
         return self._terms(self._distances(z, self._inverses()))[1].sum(axis=0)
 
-    def frame_at(self, z: np.ndarray) -> Frame:
-        """Return the frame of the component that the point `z` most likely came from."""
+    def metric_at(self, z: np.ndarray) -> Metric:
+        """Return the metric of the component that the point `z` most likely came from."""
         nearest = self.shares(z[None]).argmax()
         scale = np.linalg.norm(self.roots[nearest], axis=1)
-        return Frame(self.centres[nearest], scale, self.roots[nearest] / scale[:, None])
+        return Metric(self.centres[nearest], scale, self.roots[nearest] / scale[:, None])
 
     def adapted(self, z: np.ndarray, weights: np.ndarray) -> "Mixture":
         """Return the mixture after an EM step on weighted draws (Cappé et al., arXiv:0710.4242).

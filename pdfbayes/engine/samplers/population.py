@@ -66,7 +66,7 @@ def _grown(
     return mixture.joined(equal_mixture(centres, narrowing * mixture.roots[parents]), 0.2)
 
 
-class Stream:
+class ImportanceSampler:
     """Weighted draws from a fixed proposal, and the integral that they give."""
 
     def __init__(self, density: Density, proposal: Mixture, rng: np.random.Generator) -> None:
@@ -123,7 +123,7 @@ class Resampler:
     can be judged like any others. A proposal that underrates some region makes them stick there.
     """
 
-    def __init__(self, stream: Stream, chains: int, least: int = 8) -> None:
+    def __init__(self, stream: ImportanceSampler, chains: int, least: int = 8) -> None:
         self.stream, self.chains = stream, chains
         z, values, log_weights = stream.draw()
         wanted = 4 * stream.count / max(stream.effective, 1.0)

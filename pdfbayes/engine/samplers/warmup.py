@@ -1,4 +1,4 @@
-"""Tuning one frame, step size and path length for all chains together."""
+"""Tuning one metric, step size and path length for all chains together."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pdfbayes.engine.samplers.chains import Chains, Draws, concatenate
-from pdfbayes.engine.samplers.frame import refit
 from pdfbayes.engine.samplers.kernels import SWEEP
+from pdfbayes.engine.samplers.metric import refit
 
 _WINDOWS = (15, 25, 40, 80)
 _LAST_WINDOW = 40
@@ -44,9 +44,9 @@ def first_tuning(chains: Chains) -> Tuning:
 def warm_up(
     chains: Chains, tuning: Tuning, acceptance: float, effort: int, tick: Callable[[int], object]
 ) -> tuple[Tuning, int]:
-    """Adapt the chains' frame and return the tuning with the number of transitions made.
+    """Adapt the chains' metric and return the tuning with the number of transitions made.
 
-    `effort` multiplies the length of the windows. They go on for as long as the frame keeps
+    `effort` multiplies the length of the windows. They go on for as long as the metric keeps
     changing, as it does while chains travel from a poor start.
     """
     made = 0
@@ -55,12 +55,12 @@ def warm_up(
         made += window * effort
         u, _, gradients = (np.asarray(part)[:, window // 5 :] for part in draws.state)
         if tuning.hamiltonian and number > 1:
-            tuning = replace(tuning, length=_better_length(tuning, chains.frame.step(u)))
+            tuning = replace(tuning, length=_better_length(tuning, chains.metric.step(u)))
         flat_gradients = gradients.reshape(-1, chains.size) if tuning.hamiltonian else None
-        frame, change = refit(chains.frame, u.reshape(-1, chains.size), flat_gradients)
-        if not frame.is_resolved:
+        metric, change = refit(chains.metric, u.reshape(-1, chains.size), flat_gradients)
+        if not metric.is_resolved:
             break  # an improper posterior, which the diagnostics will show
-        chains.change_frame(frame)
+        chains.change_metric(metric)
         if change > 3:
             tuning = first_tuning(chains)
         elif number >= len(_WINDOWS):

@@ -17,7 +17,7 @@ import pytest
 from scipy import special, stats
 
 import pdfbayes as pb
-from pdfbayes.engine.batches import grouping, ladder
+from pdfbayes.engine.batches import fitter, grouping
 from pdfbayes.engine.batches.options import Request
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.target.program import make_target
@@ -146,7 +146,7 @@ def test_hamiltonian_fits_of_a_correlated_posterior_in_turn_and_side_by_side(mon
 
     covariance = np.linalg.inv(design.T @ design + np.eye(12) / 100)
     for vectorise in (False, True):  # the second is what a GPU runs
-        monkeypatch.setattr(ladder, "Code", lambda *a, v=vectorise: replace(CODE(*a), vectorise=v))
+        monkeypatch.setattr(fitter, "Code", lambda *a, v=vectorise: replace(CODE(*a), vectorise=v))
         toys = pb.batch(linear, {"design": design}, {"y": ys})
         assert set(toys.samplers) <= {"hmc", "hmc, longer"}
         is_noise(
@@ -155,7 +155,7 @@ def test_hamiltonian_fits_of_a_correlated_posterior_in_turn_and_side_by_side(mon
         is_noise((toys.sd("beta[3]") / np.sqrt(covariance[3, 3]) - 1) * np.sqrt(800))
 
 
-CODE = ladder.Code
+CODE = fitter.Code
 
 
 def test_a_second_mode_in_some_data_sets_is_found_and_a_failure_is_flagged():
@@ -304,11 +304,11 @@ def test_an_absent_gpu():
 SEVERAL_DEVICES = """
 import sys
 import pdfbayes as pb
-from pdfbayes.engine.batches import ladder
+from pdfbayes.engine.batches import fitter
 from tests.engine.batches.test_batches import COUNTS, ONE, counting
 
 pb.batch(counting, ONE, {"n": COUNTS}, draws=True, chunk_size=10).save(sys.argv[1])
-assert len({known[1] for known in ladder._compiled}) == 3
+assert len({known[1] for known in fitter._compiled}) == 3
 """
 
 

@@ -56,7 +56,7 @@ def test_the_example_finds_and_weighs_both_solutions(example):
 def test_the_search_finds_both_solutions_whatever_the_seed():
     target = make_target(b_decays_model, prepare(BDecaySettings.parse({})).arguments)
     for seed in range(10):
-        assert modes.survey(target, None, None, np.random.default_rng(seed)).weights[1] > 0.05
+        assert modes.search(target, None, None, np.random.default_rng(seed)).weights[1] > 0.05
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from blackjax.mcmc import hmc
 
 from pdfbayes.engine.samplers.compiled.climb import LogDensity
 
-_WINDOW = 50  # transitions between changes of the frame
+_WINDOW = 50  # transitions between changes of the metric
 _WARM_WINDOWS = 3
 _MAX_STEPS = 128
 _GOLDEN = (5**0.5 - 1) / 2
@@ -95,7 +95,7 @@ def _curvature_root(log_density: LogDensity, peak: jax.Array) -> jax.Array:
 
 
 def _correction(v: jax.Array, slopes: jax.Array) -> jax.Array:
-    """Return the root of the geometric mean of cov(v) and 1/cov(slopes), as `frame.refit` does."""
+    """Return the root of the geometric mean of cov(v) and 1/cov(slopes), as `metric.refit` does."""
 
     def shrunk(points: jax.Array) -> jax.Array:
         count, size = points.shape

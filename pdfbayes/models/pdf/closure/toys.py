@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pdfbayes.engine.batches.ladder import TRACING, Outcome, columns_of
+from pdfbayes.engine.batches.fitter import TRACING, Outcome, columns_of
 from pdfbayes.engine.batches.options import Request
 from pdfbayes.engine.batches.parts import Part, Rebuilt, record
 from pdfbayes.engine.batches.point import ScanPoint

@@ -20,7 +20,7 @@ from pdfbayes.engine.fitting import kernel_for
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.posterior import draw_posterior
 from pdfbayes.engine.progress import progress_bar
-from pdfbayes.engine.samplers.frame import unit_frame
+from pdfbayes.engine.samplers.metric import unit_metric
 from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.tree import Labels
 from pdfbayes.engine.verdict import MAX_DIVERGENT_FRACTION, MAX_R_HAT, Verdict
@@ -57,23 +57,23 @@ def columns_of(verdict: Verdict) -> dict[str, Any]:
 def survey(target: Target, options: Options, init: Mapping[str, Any] | None) -> tuple[Pilot, bool]:
     """Return the pilot for data like those of `target`, and whether that has several modes."""
     rng = np.random.default_rng([options.seed, 0, 0])
-    found = modes.survey(target, options.starts, init, rng)
-    frame = unit_frame(found.starts[0], found.widths)
-    frame = modes.launch(target, found, 1, rng)[0] if found.modes else frame
-    if frame.mixing is not None:
-        # A triangular frame keeps its axes near the parameters', along which posteriors are skewed.
-        frame = frame._replace(mixing=np.linalg.qr(frame.mixing.T).R.T)
+    found = modes.search(target, options.starts, init, rng)
+    metric = unit_metric(found.starts[0], found.widths)
+    metric = modes.place_chains(target, found, 1, rng)[0] if found.modes else metric
+    if metric.mixing is not None:
+        # A triangular root keeps its axes near the parameters', along which posteriors are skewed.
+        metric = metric._replace(mixing=np.linalg.qr(metric.mixing.T).R.T)
     known = rng.standard_normal((3, len(found.widths))) * [[0], [3], [3]]
     for place, mode in enumerate(found.modes[:3]):
-        known[place] = frame.whiten(mode.frame.centre[None])[0]
-    pool = frame.whiten(found.starts)
+        known[place] = metric.whiten(mode.metric.centre[None])[0]
+    pool = metric.whiten(found.starts)
     if target.program.roles.unnormalised:  # guesses under an improper prior reach 1e30
         pool = pool.clip(-30, 30)
-    return Pilot(frame, known, np.resize(pool, (64, pool.shape[1]))), found.is_multimodal
+    return Pilot(metric, known, np.resize(pool, (64, pool.shape[1]))), found.is_multimodal
 
 
 @dataclass(frozen=True)
-class Ladder:
+class Fitter:
     """The samplers for data sets that differ from the `target`'s only in some of its arrays.
 
     `sites` are diagnosed and returned, with the latent ones first.
@@ -190,7 +190,7 @@ class Ladder:
         kernel = kernel_for(target, self.options.sampler, None)
         with progress_bar(False, "", "") as bar:
             try:
-                found = modes.survey(target, self.options.starts, self.init, rng)
+                found = modes.search(target, self.options.starts, self.init, rng)
             except InputError as error:
                 return Outcome(rows, None, {}, str(error))
             posterior = draw_posterior(target, found, kernel, self.options, Labels(), rng, bar)

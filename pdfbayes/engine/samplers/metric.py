@@ -8,11 +8,11 @@ import numpy as np
 MAX_DENSE = 1000
 
 
-class Frame(NamedTuple):
+class Metric(NamedTuple):
     """The map z = centre + scale * (mixing @ u) from whitened coordinates u.
 
     Keeping each coordinate's `scale` apart leaves `mixing` free of units, so that parameters of
-    size 1e-26 and 8e4 can share it. Without `mixing` the frame is diagonal.
+    size 1e-26 and 8e4 can share it. Without `mixing` the metric is diagonal.
     """
 
     centre: np.ndarray
@@ -64,13 +64,13 @@ class Frame(NamedTuple):
         return self.scale * (1.0 if self.mixing is None else np.linalg.norm(self.mixing, axis=1))
 
 
-def unit_frame(centre: np.ndarray, scale: np.ndarray) -> Frame:
-    """Return a frame with no correlations yet."""
-    return Frame(centre, scale, np.eye(len(centre)) if len(centre) <= MAX_DENSE else None)
+def unit_metric(centre: np.ndarray, scale: np.ndarray) -> Metric:
+    """Return a metric with no correlations yet."""
+    return Metric(centre, scale, np.eye(len(centre)) if len(centre) <= MAX_DENSE else None)
 
 
-def refit(frame: Frame, u: np.ndarray, gradients: np.ndarray | None) -> tuple[Frame, float]:
-    """Return a better frame from draws `u` of shape (draw, parameter), pooled over chains.
+def refit(metric: Metric, u: np.ndarray, gradients: np.ndarray | None) -> tuple[Metric, float]:
+    """Return a better metric from draws `u` of shape (draw, parameter), pooled over chains.
 
     With `gradients` (with respect to u) the new covariance is the geometric mean of the draws'
     covariance and the inverse of the gradients' (as in nutpie). That is exact for a normal
@@ -78,16 +78,16 @@ def refit(frame: Frame, u: np.ndarray, gradients: np.ndarray | None) -> tuple[Fr
 
     The second result is the largest factor by which any direction was stretched or shrunk.
     """
-    centre = frame.position(u.mean(axis=0))
+    centre = metric.position(u.mean(axis=0))
     width = u.std(axis=0)
     if gradients is not None:
         slope = gradients.std(axis=0)
         width = np.where(slope > 0, np.sqrt(width / np.where(slope > 0, slope, 1.0)), width)
-    # Chains that never moved say only that the frame is far too wide.
+    # Chains that never moved say only that the metric is far too wide.
     width = np.where(np.isfinite(width) & (width > 0), width, 0.1).clip(1e-6, 1e6)
     change = float(np.exp(np.abs(np.log(width)).max()))
-    if frame.mixing is None:
-        return Frame(centre, frame.scale * width, None), change
+    if metric.mixing is None:
+        return Metric(centre, metric.scale * width, None), change
 
     if gradients is None:
         covariance = _shrunk_covariance(u / width, 10.0)
@@ -98,9 +98,9 @@ def refit(frame: Frame, u: np.ndarray, gradients: np.ndarray | None) -> tuple[Fr
         covariance = inverse_root @ _square_root(root.T @ spread @ root) @ inverse_root.T
     update = width[:, None] * _square_root(covariance)
     change = float(np.exp(np.abs(np.log(np.linalg.svd(update, compute_uv=False))).max()))
-    mixing = frame.mixing @ update
+    mixing = metric.mixing @ update
     lengths = np.linalg.norm(mixing, axis=1)
-    return Frame(centre, frame.scale * lengths, mixing / lengths[:, None]), change
+    return Metric(centre, metric.scale * lengths, mixing / lengths[:, None]), change
 
 
 def _shrunk_covariance(draws: np.ndarray, prior_draws_per_parameter: float) -> np.ndarray:
