@@ -6,40 +6,31 @@ import numbers
 import os
 import re
 import textwrap
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
+import numpy as np
 import pandas as pd
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.atomic import replacing
 from pdfbayes.stats.estimate import Estimate
+from pdfbayes.types import Json
 
-_LEGEND = "Parentheses give the Monte Carlo error of the last digits."
-_LATEX = (
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # After the end of a row, these would be read as its options.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "≤": r"$\leq$", "≥": r"$\geq$", "≈": r"$\approx$"}
-    | {"→": r"$\to$", "√": r"$\surd$", "∞": r"$\infty$", "−": "$-$", "ℓ": r"$\ell$"}
-    | {sign: f"$^{{{plain}}}$" for sign, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)}
-    | {sign: f"$_{{{plain}}}$" for sign, plain in zip("₀₁₂₃₄₅₆₇₈₉", "0123456789", strict=True)}
-    | {
-        letter: f"$\\{name.title() if letter.isupper() else name}$"
-        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-        for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
-    }
-)
+_LEGEND = "Rounded to the Monte Carlo precision, not to the uncertainty."
+# The end of a row would take [ and * for its options, and the text fonts lack the other signs.
+_LATEX = {"[": "{[}", "*": "{*}", "|": r"\textbar{}", "×": r"$\times$", "→": r"$\to$"}
+_LATEX |= {"¹": "$^1$", "²": "$^2$", "³": "$^3$"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """A table that prints its numbers to the digits that their Monte Carlo errors support.
+
+    Those errors never stand beside a number, where they would pass for its uncertainty. They have
+    labelled columns in `mc_errors` and `to_csv`.
 
     Attributes
     ----------
@@ -55,19 +46,26 @@ class Table:
 
     @property
     def legend(self) -> str:
-        """What the parentheses mean, lest they pass for the posterior's width; empty if none."""
-        cells = self.frame.to_numpy(dtype=object).ravel()
-        values = [value for cell in cells for value in _parts(cell).values()]
-        return _LEGEND * any(isinstance(v, Estimate) and v.error > 0 for v in values)
+        """What the number of digits means, if some cell has a Monte Carlo error."""
+        return _LEGEND * bool((self.mc_errors().frame > 0).to_numpy().any())
+
+    def mc_errors(self) -> "Table":
+        """Return the Monte Carlo error of each estimate, in columns that say so."""
+        errors = {
+            f"MC error of {title}": [float(f"{getattr(v, 'error', np.nan):.2g}") for v in cells]
+            for title, cells in _split(self.frame)
+            if any(isinstance(cell, Estimate) for cell in cells)
+        }
+        return Table(pd.DataFrame(errors, self.frame.index), self.note)
 
     def texts(self) -> pd.DataFrame:
-        """Return the cells as they are displayed, as in 2.30(3), without any escaping."""
+        """Return the cells as they are displayed, without any escaping."""
         return self._written(str, _number, " ∪ ")
 
-    def values(self) -> dict[str, dict[str, Any]]:
+    def values(self) -> dict[str, Json]:
         """Return ``{row: {column: cell}}`` for JSON, with an estimate as {value, mc_error}."""
 
-        def cell(value: Any) -> Any:
+        def cell(value: object) -> object:
             if isinstance(value, list | tuple):
                 return list(map(cell, value))
             if isinstance(value, Estimate):
@@ -80,47 +78,31 @@ class Table:
 
     def to_markdown(self) -> str:
         """Return a pipe table."""
-        rows = self._rows(_markdown, _number, " ∪ ")
-        widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-        rows.insert(1, ["-" * width for width in widths])
-        lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
         note = f"**{_markdown(self.note)}**" if self.note else ""
-        return "\n\n".join(filter(None, [note, "\n".join(lines), self.legend])) + "\n"
+        body = self._tabulated("pipe", _markdown, _number, " ∪ ")
+        return "\n\n".join(filter(None, [note, body, self.legend])) + "\n"
 
     def to_latex(self) -> str:
         """Return a ``tabular`` environment, which needs no package."""
-        head, *body = self._rows(_latex, _latex_number, r" $\cup$ ")
-
-        def across(text: str) -> list[str]:
-            return [rf"\multicolumn{{{len(head)}}}{{l}}{{{text}}} \\"]
-
-        lines = [
-            rf"\begin{{tabular}}{{{'l' * len(head)}}}",
-            *(across(rf"\textbf{{{_latex(self.note)}}}") if self.note else []),
-            r"\hline",
-            " & ".join(head) + r" \\",
-            r"\hline",
-            *("{}" * row[0].startswith("[") + " & ".join(row) + r" \\" for row in body),
-            r"\hline",
-            *(across(rf"\footnotesize {self.legend}") if self.legend else []),
-            r"\end{tabular}",
-        ]
-        return "\n".join(lines) + "\n"
+        begin, *body, end = self._tabulated("latex_raw", _latex, _math, r" $\cup$ ").splitlines()
+        across = rf"\multicolumn{{{self._labelled(self.frame).shape[1]}}}{{l}}"
+        note = [rf"{across}{{\textbf{{{_latex(self.note)}}}}} \\"] if self.note else []
+        legend = [rf"{across}{{\footnotesize {self.legend}}} \\"] if self.legend else []
+        return "\n".join([begin, *note, *body, *legend, end, ""])
 
     def to_csv(self) -> str:
         """Return full precision, with a column for each error and each end of an interval.
 
         Text that a spreadsheet would run as a formula gets a leading apostrophe.
         """
-        columns = []
-        for title, cells in self._labelled(self.frame).items():
-            rows = [_with_errors(_parts(cell)) for cell in cells]
-            for suffix in dict.fromkeys(key for row in rows for key in row) or [""]:
-                values = [_inert(row.get(suffix)) for row in rows]
-                columns.append(pd.Series(values, name=_inert(f"{title}{suffix}"), dtype=object))
-        if self.note:
-            columns.append(pd.Series([_inert(self.note)] * len(self.frame), name="note"))
-        return pd.concat(columns, axis=1).to_csv(index=False, lineterminator="\n")
+        columns: list[tuple[str, Sequence[object]]] = []
+        for title, cells in _split(self._labelled(self.frame)):
+            columns.append((title, [float(v) if isinstance(v, Estimate) else v for v in cells]))
+            if any(isinstance(cell, Estimate) for cell in cells):
+                columns.append((f"{title} MC error", [getattr(v, "error", None) for v in cells]))
+        columns += [("note", [self.note] * len(self.frame))] if self.note else []
+        series = [pd.Series(map(_inert, v), name=_inert(name), dtype=object) for name, v in columns]
+        return pd.concat(series, axis=1).to_csv(index=False, lineterminator="\n")
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the table, whole or not at all, as .md, .tex, .csv, .html or .txt."""
@@ -161,44 +143,50 @@ class Table:
         return cells.reset_index(names=names, allow_duplicates=True)
 
     def _written(
-        self, text: Callable[[str], str], number: Callable[[Any], str], union: str
+        self, text: Callable[[str], str], number: Callable[[float], str], union: str
     ) -> pd.DataFrame:
-        def write(cell: Any) -> str:
+        def write(cell: object) -> str:
             if isinstance(cell, list):
                 return union.join(f"[{number(low)}, {number(high)}]" for low, high in cell)
             if pd.isna(cell) is True:
                 return ""
             is_number = isinstance(cell, numbers.Real) and not isinstance(cell, bool)
-            return number(cell) if is_number else text(str(cell))
+            return number(cast(float, cell)) if is_number else text(str(cell))
 
         rows = [list(map(write, row)) for row in self.frame.astype(object).to_numpy()]
         return pd.DataFrame(rows, index=self.frame.index, columns=self.frame.columns)
 
-    def _rows(
-        self, text: Callable[[str], str], number: Callable[[Any], str], union: str
-    ) -> list[list[str]]:
-        """Return the heading and the rows, with every label escaped by `text`."""
-        cells = self._labelled(self._written(text, number, union))
-        labels = cells.shape[1] - self.frame.shape[1]
-        rows = [[*(text(str(v)) for v in row[:labels]), *row[labels:]] for row in cells.to_numpy()]
-        return [[text(str(title)) for title in cells.columns], *rows]
+    def _tabulated(
+        self, form: str, text: Callable[[str], str], number: Callable[[float], str], union: str
+    ) -> str:
+        """Return the table in one of tabulate's formats, with every label escaped by `text`."""
+        from tabulate import tabulate  # slow to import
+
+        cells = self._written(text, number, union).rename(index=lambda label: text(str(label)))
+        cells = self._labelled(cells)
+        rows = cells.to_numpy().tolist()
+        for row in rows if form == "latex_raw" else ():
+            row[0] = "{}" * row[0].startswith("[") + row[0]  # not an option of the row above
+        titles = [text(str(title)) for title in cells.columns]
+        return tabulate(rows, titles, form, disable_numparse=True)
 
 
-def _number(value: Any) -> str:
-    if isinstance(value, Estimate):
-        return value.compact()
-    return str(value) if isinstance(value, numbers.Integral) else f"{value:z.6g}"
+def _number(value: float) -> str:
+    return str(value) if isinstance(value, Estimate | numbers.Integral) else f"{value:z.6g}"
 
 
-def _latex_number(value: Any) -> str:
-    if math.isnan(value):
-        return ""
+def _math(value: float) -> str:
     written = re.sub(r"e(.+)", lambda m: rf" \times 10^{{{int(m[1])}}}", _number(value))
-    return "$" + written.replace("inf", r"\infty") + "$"
+    return "" if math.isnan(value) else "$" + written.replace("inf", r"\infty") + "$"
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
+    from pylatexenc.latexencode import unicode_to_latex  # slow to import
+
+    letters = " ".join(text.split())
+    return "".join(
+        _LATEX.get(c) or unicode_to_latex(c, unknown_char_warning=False) for c in letters
+    )
 
 
 def _markdown(text: str) -> str:
@@ -206,15 +194,26 @@ def _markdown(text: str) -> str:
     return html.escape(escaped, quote=False)
 
 
-def _parts(cell: Any) -> dict[str, Any]:
-    """Return the values in a cell, by the suffixes of their columns in a CSV file."""
-    if not isinstance(cell, list):
-        return {"": cell}
+def _split(frame: pd.DataFrame) -> Iterator[tuple[str, list[object]]]:
+    """Yield the title and the cells of each column, with one column for each end of an interval."""
+    for title, cells in frame.items():
+        rows = [_ends(cell) if isinstance(cell, list) else {"": cell} for cell in cells]
+        filled = (end for row in rows for end, cell in row.items() if pd.isna(cell) is not True)
+        for end in dict.fromkeys(filled) or [""]:
+            yield f"{title}{end}", [row.get(end) for row in rows]
+
+
+def _ends(interval: list[tuple[float, float]]) -> dict[str, object]:
     return {
         f" {end}{f' {count}' if count > 1 else ''}": value
-        for count, piece in enumerate(cell, 1)
+        for count, piece in enumerate(interval, 1)
         for end, value in zip(("low", "high"), piece, strict=True)
     }
+
+
+def _inert(value: object) -> object:
+    runs = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if runs else value
 
 
 def listing(values: Mapping[str, str], notes: Sequence[str] = ()) -> str:
@@ -225,22 +224,7 @@ def listing(values: Mapping[str, str], notes: Sequence[str] = ()) -> str:
     return "\n".join([*lines, *[""] * bool(notes), *wrapped])
 
 
-def frame_of(rows: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+def frame_of(rows: Mapping[str, Mapping[str, object]]) -> pd.DataFrame:
     """Return ``{row: {column: cell}}`` as a frame; from_dict would turn estimates to float."""
     cells = [list(row.values()) for row in rows.values()]
     return pd.DataFrame(cells, list(rows), list(next(iter(rows.values()))), dtype=object)
-
-
-def _with_errors(parts: dict[str, Any]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for suffix, value in parts.items():
-        if isinstance(value, Estimate):
-            found |= {suffix: float(value), f"{suffix} MC error": value.error}
-        elif pd.isna(value) is not True:
-            found[suffix] = value
-    return found
-
-
-def _inert(value: Any) -> Any:
-    runs = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if runs else value

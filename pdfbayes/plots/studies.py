@@ -67,7 +67,7 @@ def discovery(toys: Toys, thresholds: Sequence[float] = (0.01, 1e-4), *, ax: Any
         )
     ax.axhline(0.5, color="0.6", linewidth=0.8)
     ax.set(ylabel="share of toys", ylim=(-0.03, 1.03))
-    ax.legend(frameon=False, fontsize=9)
+    ax.legend(frameon=False, fontsize=9, title="bars: Monte Carlo error", title_fontsize=8)
     return figure
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdfbayes.engine.batches import studies
 from pdfbayes.engine.batches.result import Toys
@@ -55,12 +56,12 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
     text = "The mean and median of the upper limit, and the ends of its 68% and 95% bands."
     text += " The second table has the limit on the half-life, in years." * (len(tables) > 1)
     figure = expected_limits(toys, name, asked.level)
-    sections = [Section(f"Expected {title}", text, [figure, *(t.texts() for t in tables.values())])]
+    sections = [Section(f"Expected {title}", text, [figure, *_shown(*tables.values())])]
     if "log_bayes_factor" in toys.dataset:
         tables["discovery"] = toys.discovery()
         text = "How often the null model's probability falls so low, with equal prior odds."
         figures = [discovery(toys)] if toys.study["scan"] else []
-        sections.append(Section("Discovery", text, [*figures, tables["discovery"].texts()]))
+        sections.append(Section("Discovery", text, [*figures, *_shown(tables["discovery"])]))
     if names:
         tables["coverage"] = toys.coverage(names)
         text = (
@@ -71,14 +72,14 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
             Section(
                 "Bias, pulls and coverage",
                 text,
-                [pull_distributions(toys, names), tables["coverage"].texts()],
+                [pull_distributions(toys, names), *_shown(tables["coverage"])],
             )
         )
     if names and asked.source == "prior" and not (asked.truth or asked.posterior):
         tables["calibration"] = toys.calibration(names)
         text = "With the truth drawn from the prior, its ranks are uniform if the fits are right."
         sections.append(
-            Section("Calibration", text, [calibration(toys, names), tables["calibration"].texts()])
+            Section("Calibration", text, [calibration(toys, names), *_shown(tables["calibration"])])
         )
     truth = toys.truth(name)
     on_bound = (toys.rank(name)[toys.points == 0] < 0.002).all()  # which no central interval holds
@@ -117,6 +118,12 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
             *stored,
         ),
     )
+
+
+def _shown(*tables: Table) -> list[pd.DataFrame]:
+    """Return each table, and below it the errors that come from the finite number of toys."""
+    both = (each for table in tables for each in (table, table.mc_errors()))
+    return [each.texts() for each in both if each.frame.size]
 
 
 def _highlights(tables: dict[str, Table], title: str) -> dict[str, str]:

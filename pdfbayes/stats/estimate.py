@@ -2,7 +2,6 @@
 
 import math
 from decimal import Decimal
-from typing import Any
 
 _RESOLUTION = 1e-15  # a smaller relative error is below the last digit of a float
 
@@ -24,27 +23,16 @@ class Estimate(float):
         estimate.error = float(error)
         return estimate
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[float, float]]:
         return type(self), (float(self), self.error)
 
     def __repr__(self) -> str:
-        digits, _, exponent = self._parts()
-        return digits + exponent
-
-    def compact(self) -> str:
-        """Return the value with the error on its last digits, as in 2.30(3) or 2.30(3)e-26."""
-        return "".join(self._parts())
-
-    def _parts(self) -> tuple[str, str, str]:
-        """Return the digits, the error in parentheses, and the exponent."""
         value = float(self)
         if not (math.isfinite(value) and _RESOLUTION * abs(value) < self.error < math.inf):
-            return f"{value:z.6g}", "", ""
-        error = Decimal(repr(self.error))
-        last = error.adjusted()
+            return f"{value:z.6g}"
+        last = Decimal(repr(self.error)).adjusted()
         shown = Decimal(value).quantize(Decimal(1).scaleb(last))
         # Zeros that only hold places would pass for digits, so they go into an exponent.
         first = shown.adjusted()
         power = 0 if last <= 0 and -5 < first < 7 else first
-        units = round(error.scaleb(-last))
-        return f"{shown.scaleb(-power):zf}", f"({units})", f"e{power}" if power else ""
+        return f"{shown.scaleb(-power):zf}" + (f"e{power}" if power else "")

@@ -16,8 +16,13 @@ def rounded(value: float, error: float, digits: int = 3) -> str:
 
 
 def plus_minus(value: float, error: float) -> str:
-    """Return an estimate with two digits of its error, as in 0.1153 ± 0.0017."""
+    """Return a value with two digits of its uncertainty, as in 0.1153 ± 0.0017."""
     return f"{rounded(value, error, 2)} ± {rounded(error, error, 2)}"
+
+
+def with_mc_error(value: float, error: float, kind: str = "Monte Carlo") -> str:
+    """Return a value with the error of its computation, which ± would pass off as uncertainty."""
+    return f"{rounded(value, error, 2)} ({kind} error {rounded(error, error, 2)})"
 
 
 def pieces_in_words(pieces: Iterable[Iterable[float]], sd: float) -> str:

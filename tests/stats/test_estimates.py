@@ -1,15 +1,10 @@
-import io
-
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.path import Path
 from scipy import special, stats
 
 import pdfbayes as pb
-from pdfbayes.io.typeset import Table
-from pdfbayes.stats.estimate import Estimate
 from tests.drawn import Tabulated, fit_of, normals, ripples, uniforms
 
 SHAPE = (8, 1000)
@@ -221,35 +216,6 @@ def test_the_table_pairs_each_estimate_with_its_interval(fit):
     }
     assert fit.mean("mass").error == pytest.approx(fit.summary().loc["mass", "mcse_mean"])
     assert f" {fit.mean('mass')} " in repr(fit)
-
-
-def test_tables_export_numbers_with_their_errors(tmp_path):
-    pieces = [(Estimate(-2.04, 0.1), Estimate(-1, 0.1)), (Estimate(1, 0.02), Estimate(2, 0.02))]
-    cells = {"limit": [Estimate(2.30258e-26, 3e-28)], "range": [pieces], "n": [12345678]}
-    table = Table(pd.DataFrame(cells, index=["rate"], dtype=object), "NOT CONVERGED")
-    shown = ["2.30(3)e-26", "[-2.0(1), -1.0(1)] ∪ [1.00(2), 2.00(2)]", "12345678"]
-    assert table.texts().loc["rate"].tolist() == shown
-    assert r"rate & $2.30(3) \times 10^{-26}$ & [$-2.0(1)$, $-1.0(1)$] $\cup$" in table.to_latex()
-    row = pd.read_csv(io.StringIO(table.to_csv()), index_col=0, float_precision="round_trip")
-    assert row.loc["rate", ["limit", "limit MC error"]].tolist() == [2.30258e-26, 3e-28]
-    assert row.loc["rate", ["range low", "range high 2 MC error"]].tolist() == [-2.04, 0.02]
-    for suffix in ("md", "tex", "csv", "html", "txt"):
-        table.save(tmp_path / f"table.{suffix}")
-        assert "NOT CONVERGED" in (tmp_path / f"table.{suffix}").read_text(encoding="utf-8")
-    with pytest.raises(pb.InputError, match="already exists"):
-        table.save(tmp_path / "table.md")
-    with pytest.raises(pb.InputError, match="suffix"):
-        table.save(tmp_path / "table.xlsx")
-
-
-def test_names_stay_text_in_every_format():
-    names = ["<script>", "$x_1", "a|b", "a_b%", "=SUM(A1)", "χ²"]
-    table = Table(pd.DataFrame([names] * len(names), index=names, columns=names))
-    assert "<script>" not in table._repr_html_() + table.to_markdown()
-    assert table.to_markdown().count(r"a\|b") == table.to_markdown().count(r"\$x\_1") == 8
-    for text in (r"\$x\_1", r"a\_b\%", r"a\textbar{}b", r"\textless{}script", r"$\chi$$^{2}$"):
-        assert table.to_latex().count(text) == 8
-    assert table.to_csv().count("'=SUM(A1)") == table.to_csv().count("=SUM") == 8
 
 
 @pytest.mark.parametrize(

@@ -124,21 +124,20 @@ def test_any_draws_give_ordered_pieces_that_hold_their_level(seed, size, decimal
 
 
 @pytest.mark.parametrize(
-    ("value", "error", "text", "compact"),
+    ("value", "error", "text"),
     [
-        (2.3026, 0.031, "2.30", "2.30(3)"),
-        (2.3026e-26, 3.1e-28, "2.30e-26", "2.30(3)e-26"),
-        (80369.24, 0.4, "80369.2", "80369.2(4)"),
-        (80369.24, 130, "8.04e4", "8.04(1)e4"),
-        (-0.001, 0.03, "0.00", "0.00(3)"),
-        (np.pi, 0, "3.14159", "3.14159"),
-        (np.pi, np.nan, "3.14159", "3.14159"),
+        (2.3026, 0.031, "2.30"),
+        (2.3026e-26, 3.1e-28, "2.30e-26"),
+        (80369.24, 0.4, "80369.2"),
+        (80369.24, 130, "8.04e4"),
+        (-0.001, 0.03, "0.00"),
+        (np.pi, 0, "3.14159"),
+        (np.pi, np.nan, "3.14159"),
     ],
 )
-def test_an_estimate_prints_the_digits_that_its_error_supports(value, error, text, compact):
+def test_an_estimate_prints_the_digits_that_its_error_supports(value, error, text):
     estimate = Estimate(value, error)
     assert (str(estimate), repr(estimate), f"{estimate}") == (text,) * 3
-    assert estimate.compact() == compact
 
 
 @given(st.floats(-1e6, 1e6), st.floats(1e-6, 1e6), st.integers(-40, 40))

@@ -41,7 +41,7 @@ class GoodnessOfFit:
     converged: bool
 
     def __repr__(self) -> str:
-        p = f"= {self.p_value} ± {self.p_value.error:.1g}"
+        p = f"= {self.p_value} (Monte Carlo error {self.p_value.error:.1g})"
         p = p if self.p_value > 0 else f"< {3 * self.p_value.error:.1g}"
         return (
             f"{'' if self.converged else 'NOT CONVERGED: '}p {p} for {self.points} numbers; the "

@@ -21,7 +21,7 @@ from pdfbayes.engine.target.program import Target, as_arrays, make_target
 from pdfbayes.errors import ConvergenceWarning, ModelError, NoParametersError
 from pdfbayes.settings import Settings
 from pdfbayes.stats.estimate import Estimate
-from pdfbayes.stats.rounding import plus_minus
+from pdfbayes.stats.rounding import with_mc_error
 
 Method = Literal["auto", "quadrature", "laplace", "importance", "bridge", "pmc", "nested"]
 _METHODS: dict[str, Callable[[Task], Integral]] = {
@@ -61,7 +61,7 @@ class Evidence:
         return not self.problems
 
     def __repr__(self) -> str:
-        result = f"ln Z = {plus_minus(self.log_z, self.error)} ({self.method})"
+        result = f"ln Z = {with_mc_error(self.log_z, self.error, 'numerical')}, by {self.method}"
         if self.converged:
             return result
         return "\n".join([f"NOT CONVERGED: {result}", *(f"  - {p}" for p in self.problems)])

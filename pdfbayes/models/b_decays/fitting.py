@@ -31,7 +31,7 @@ from pdfbayes.settings import ExistingPath, Settings
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.estimators import fraction
 from pdfbayes.stats.intervals import shape_of
-from pdfbayes.stats.rounding import plus_minus, rounded
+from pdfbayes.stats.rounding import plus_minus, rounded, with_mc_error
 from pdfbayes.stats.two_sided import sides
 
 _LEAST_WEIGHT = 0.002  # of a solution that is listed
@@ -228,9 +228,9 @@ def _highlights(results: dict[str, Any]) -> dict[str, str]:
         shown[f"Solution {number}"] = (
             f"{values}; weight {rounded(each['weight'], each['weight_mc_error'], 1)}"
         )
-    log_factor = plus_minus(results["log_bayes_factor"], results["log_bayes_factor_error"])
+    log_factor = with_mc_error(results["log_bayes_factor"], results["log_bayes_factor_error"])
     shown["Bayes factor"] = (
-        f"{results['bayes_factor']:.2g} over the Standard Model (ln B = {log_factor})"
+        f"{results['bayes_factor']:.2g} over the Standard Model; ln B = {log_factor}"
     )
     return shown | {
         "Goodness of fit": (

@@ -3,7 +3,7 @@
 from pdfbayes.engine.result import Fit
 from pdfbayes.models.b_decays import plots
 from pdfbayes.report.page import Section, table
-from pdfbayes.stats.rounding import plus_minus
+from pdfbayes.stats.rounding import plus_minus, with_mc_error
 
 
 def sections(fit: Fit) -> list[Section]:
@@ -14,7 +14,7 @@ def sections(fit: Fit) -> list[Section]:
             name: plus_minus(c["mean"], c["sd"]) for name, c in each["coefficients"].items()
         }
         | {
-            "weight": plus_minus(each["weight"], each["weight_mc_error"]),
+            "weight": with_mc_error(each["weight"], each["weight_mc_error"]),
             "mean χ²": each["mean_chi2"],
         }
         for number, each in enumerate(found["solutions"], 1)

@@ -23,7 +23,7 @@ from pdfbayes.io.typeset import Table
 from pdfbayes.models.own.settings import OwnSettings
 from pdfbayes.priors.written import distribution
 from pdfbayes.stats.estimate import Estimate
-from pdfbayes.stats.rounding import plus_minus
+from pdfbayes.stats.rounding import plus_minus, with_mc_error
 
 _MOST_ROWS = 40
 _MOST_HIGHLIGHTS = 8
@@ -149,7 +149,7 @@ def _highlights(answers: dict[str, Any], requoted: str | None) -> dict[str, str]
     if (test := answers["goodness_of_fit"])["p_value"] is not None:
         shown["Goodness of fit"] = test["text"].removeprefix("NOT CONVERGED: ").partition(";")[0]
     if z := answers.get("evidence"):
-        shown["ln Z"] = f"{plus_minus(z['log_z'], z['error'])} ({z['method']})"
+        shown["ln Z"] = f"{with_mc_error(z['log_z'], z['error'], 'numerical')}, by {z['method']}"
     for name, row in answers.get("comparison", {}).get("values", {}).items():
         shown[f"P({name} | data)"] = str(Estimate(*row["posterior"].values()))
     return shown

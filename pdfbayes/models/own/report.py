@@ -28,8 +28,8 @@ def sections(fit: Fit) -> list[Section]:
     found = [
         Section(
             "Estimates",
-            "Parentheses give the Monte Carlo error of the last digits. The mode is each number's "
-            "own marginal mode; summary.json also has the global one, and every parameter.",
+            "The mode is each number's own marginal mode. summary.json also has the global one, "
+            "every parameter, and the Monte Carlo errors to which these numbers are rounded.",
             [tables["estimates"], *several],
         ),
         _priors(fit, names[:_MOST_PLOTTED]),

@@ -67,7 +67,7 @@ class Closure:
         table = self.summary().to_string(formatters=["{:.0%}".format] * 2 + ["{:.1%}".format])
         return (
             f"Coverage of central 68% intervals in {count} simulated data sets, "
-            f"± {np.sqrt(0.68 * 0.32 / count):.0%}. "
+            f"with a Monte Carlo error of {np.sqrt(0.68 * 0.32 / count):.0%}. "
             + (f"NOT CONVERGED, and counted as misses: {failed}." if failed else "All converged.")
             + f"\n{table}"
         )
