@@ -9,9 +9,9 @@ from .engine.curvature import hessian
 from .engine.evidence.choice import evidence
 from .engine.evidence.comparison import bayes, compare
 from .engine.fitting import fit
+from .engine.restaging import attach
 from .engine.result import Fit, load
 from .engine.sensitivity import sensitivity, with_priors
-from .engine.source import attach
 from .engine.updating import sample_prior, update
 from .errors import ConvergenceWarning, InputError, ModelError
 

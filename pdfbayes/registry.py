@@ -3,6 +3,7 @@
 Nothing outside a model's folder imports it by name, and nothing here is slow to import.
 """
 
+import functools
 import importlib
 import importlib.util
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +13,7 @@ from types import ModuleType
 from typing import Literal
 
 from pdfbayes.errors import InputError, unknown
+from pdfbayes.types import Model
 
 # A card's `model`, and the folder under models/ that holds all of it.
 MODELS = {
@@ -73,6 +75,29 @@ def examples() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for each in folders for path in each.glob("*.yaml")))
 
 
+@functools.cache
+def _places(kind: str) -> dict[str, tuple[str, str]]:
+    return {
+        name: (model, file)
+        for model in MODELS
+        for file, offered in getattr(entry(model), kind).items()
+        for name in offered
+    }
+
+
+def program(name: str) -> Model:
+    """Return the NumPyro program of the zoo that has this name."""
+    if name not in (places := _places("programs")):
+        raise InputError(unknown("program", name, places))
+    return getattr(module(*places[name]), name)
+
+
+def name_of_program(model: object) -> str | None:
+    """Return the name of a program of the zoo, or None for any other."""
+    name = getattr(model, "__name__", "")
+    return name if name in _places("programs") and program(name) is model else None
+
+
 def extended(
     kind: Literal["functions", "programs", "figures"],
     get: Callable[[str], object],
@@ -80,12 +105,7 @@ def extended(
     names: list[str],
 ) -> tuple[Callable[[str], object], Callable[[], list[str]], list[str]]:
     """Add the models' names of one `kind` to a package's `__getattr__`, `__dir__` and `__all__`."""
-    places = {
-        name: (model, file)
-        for model in MODELS
-        for file, offered in getattr(entry(model), kind).items()
-        for name in offered
-    }
+    places = _places(kind)
     everything = sorted([*names, *places])
 
     def find(name: str) -> object:

@@ -80,7 +80,7 @@ def _study(card: str, overrides: list[str], n: int) -> tuple[Study, dict[str, An
             truth = Truth.of(own.truth, load(own.posterior) if own.posterior else None)
             indices = np.arange(number * n, (number + 1) * n)
             made = job.model.toys(
-                job.settings,
+                job.model.read(job.settings),
                 ScanPoint(indices, request, truth, own.source == "prior", own.shortcut),
             )
             made[0].probe()  # so that a fault in the card is named as one

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from pdfbayes.engine import fitting
+from pdfbayes import runtime
 from pdfbayes.engine.batches.parts import Part
 from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.checks.predictive import goodness_of_fit
 from pdfbayes.engine.extension import extend
+from pdfbayes.engine.fitting import fit_target
 from pdfbayes.engine.options import Options
+from pdfbayes.engine.restaging import finished_from
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import Source
+from pdfbayes.engine.target.program import make_target
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.documents import plain
@@ -23,24 +27,56 @@ from pdfbayes.priors.written import described, distribution
 from pdfbayes.settings import Settings
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
+from pdfbayes.types import Data, Json
 
 Kind = TypeVar("Kind", bound=Settings)
+Inputs = TypeVar("Inputs")
 
 BAND_LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)
 _LEVEL = 0.6827
 
 
-@dataclass(frozen=True)
-class Analysis(Generic[Kind]):
-    """What a model's ``fitting.py`` declares as `ANALYSIS`."""
+@dataclass(frozen=True, kw_only=True)
+class Analysis(Generic[Kind, Inputs]):
+    """What a model's ``fitting.py`` declares as `ANALYSIS`.
+
+    Attributes
+    ----------
+    inputs, read
+        A dataclass with all that the program is built from, and the function that reads it from
+        the files that the settings name. It is stored with a fit, field by field.
+    source
+        Builds the program's arguments, for a new fit and for a stored one.
+    run
+        Fits, and ends in `attach`. Its last argument is `progress`.
+    toys
+        Returns the pseudo-experiments of one point of a scan.
+    interest
+        The number that a study of toys is about, if the settings name one.
+    converted_limit
+        For studies of toys, the quantity in which the field quotes a limit.
+    """
 
     settings: type[Kind]
+    inputs: type[Inputs]
+    read: Callable[[Kind], Inputs]
+    source: Callable[[Inputs], Source]
     run: Callable[[Kind, Options, bool | None], Fit]
-    toys: Callable[[Kind, ScanPoint], list[Part]]
+    toys: Callable[[Inputs, ScanPoint], list[Part]]
     interest: Callable[[Kind], str | None] | None = None
+    converted_limit: "ConvertedLimit | None" = None
 
 
-def parse(kind: type[Kind], choices: Mapping[str, Any]) -> tuple[Kind, Options]:
+class ConvertedLimit(NamedTuple):
+    """A `function` of the upper limit on a `parameter`, with its `key` in summary.json."""
+
+    parameter: str
+    key: str
+    title: str
+    function: Callable[[np.ndarray], np.ndarray]
+
+
+def parse(kind: type[Kind], choices: Data) -> tuple[Kind, Options]:
     """Split keyword arguments into a model's settings and the engine's."""
     known = [*kind.model_fields, *Options.model_fields]
     for name in choices.keys() - known:
@@ -50,28 +86,18 @@ def parse(kind: type[Kind], choices: Mapping[str, Any]) -> tuple[Kind, Options]:
     return kind.parse(settings), Options.parse({"ess": kind.ESS} | options)
 
 
-def sample(
-    model: Callable[..., Any],
-    data: Mapping[str, Any],
-    options: Options,
-    labels: Labels,
-    progress: bool | None,
-    init: Mapping[str, Any] | None = None,
-) -> Fit:
-    """Run the engine."""
-    more: dict[str, Any] = {
-        "dims": labels.dims,
-        "coords": labels.coords,
-        "init": init,
-        "progress": progress,
-    }
-    return fitting.fit(model, data, **options.model_dump() | more)
+def sample(source: Source, options: Options, progress: bool | None) -> Fit:
+    """Run the engine, and then the source's `finish`."""
+    runtime.use_compilation_cache()
+    target = make_target(source.model, source.data)
+    fit = fit_target(target, options, source.init, source.labels, progress=progress)
+    return finished_from(source, fit.tree)
 
 
-def estimate(fit: Fit, name: str) -> dict[str, Any]:
+def estimate(fit: Fit, name: str) -> Json:
     """Return one number's mean and sd, mode and smallest interval, and median and central one."""
     mean = fit.mean(name)
-    found: dict[str, Any] = {"mean": mean, "mean_mc_error": mean.error, "sd": fit.sd(name)}
+    found: Json = {"mean": mean, "mean_mc_error": mean.error, "sd": fit.sd(name)}
     found |= {"mode": fit.marginal_mode(name), "smallest_68": fit.interval(name, _LEVEL)}
     return found | {
         "median": fit.median(name),
@@ -79,7 +105,7 @@ def estimate(fit: Fit, name: str) -> dict[str, Any]:
     }
 
 
-def in_words(found: Mapping[str, Any], unit: str = "") -> str:
+def in_words(found: Data, unit: str = "") -> str:
     """Write an `estimate` as its mean and sd, and its smallest interval if that says more."""
     text, sd = f"{plus_minus(found['mean'], found['sd'])} {unit}".strip(), found["sd"]
     ends = np.ravel(found["smallest_68"])
@@ -88,13 +114,15 @@ def in_words(found: Mapping[str, Any], unit: str = "") -> str:
     return f"{text} (68% within {pieces_in_words(found['smallest_68'], sd)})"
 
 
-def p_value(fit: Fit, seed: int, **options: Any) -> dict[str, float]:
+def p_value(
+    fit: Fit, seed: int, statistic: Literal["deviance", "chi2"] = "deviance"
+) -> dict[str, float]:
     """Return the posterior predictive p-value, with its Monte Carlo error."""
-    found = goodness_of_fit(fit, seed=seed, **options).p_value
+    found = goodness_of_fit(fit, statistic, seed=seed).p_value
     return {"p_value": found, "p_value_mc_error": found.error}
 
 
-def p_in_words(results: Mapping[str, Any]) -> str:
+def p_in_words(results: Data) -> str:
     """Write a `p_value`."""
     p, error = results["p_value"], results["p_value_mc_error"]
     return f"p = {rounded(p, max(error, p / 20), 1)}" if p > 0 else f"p < {3 * error:.1g}"
@@ -106,7 +134,7 @@ def bayes_factor(log_factor: Estimate) -> dict[str, float]:
     return logarithm | {"bayes_factor": np.exp(min(log_factor, 700))}
 
 
-def bounds_of(prior: Distribution) -> tuple[Any, Any]:
+def bounds_of(prior: Distribution) -> tuple[float, float]:
     """Return the ends of a prior's support, which may be infinite."""
     support = prior.support
     return getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
@@ -125,7 +153,7 @@ def pressing(name: str, draws: np.ndarray, high: float, low: float = 0.0) -> lis
     ]
 
 
-def cut_off(fit: Fit, priors: Mapping[str, Any]) -> list[str]:
+def cut_off(fit: Fit, priors: Data) -> list[str]:
     """Return `pressing` for single numbers, whose priors may be written as in a card."""
     notes = []
     for name, given in priors.items():
@@ -138,12 +166,18 @@ def attach(
     fit: Fit,
     model: str,
     settings: Settings,
-    results: dict[str, Any],
+    results: Json,
     highlights: Mapping[str, str],
     groups: Mapping[str, xr.Dataset] | None = None,
     problems: list[str] | None = None,
+    *,
+    inputs: object = None,
 ) -> Fit:
-    """Return the fit with an analysis's results, which are stored with it."""
+    """Return a fit from `sample` with its `results` and `inputs`, which are stored with it."""
+    if inputs is not None and fit.source:
+        source = replace(fit.source, recipe={"model": model, "inputs": inputs})
+        source.store_in(fit.tree)
+        fit = Fit(fit.tree, source)
     fit = extend(fit, {}, Labels(), problems) if problems else fit
     for name, group in (groups or {}).items():
         fit.tree[name] = group
@@ -156,7 +190,7 @@ def attach(
     return fit
 
 
-def _written(value: Any) -> str:
+def _written(value: object) -> str:
     if isinstance(value, Distribution):
         return described(value)
     return getattr(value, "__name__", None) or type(value).__name__

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 from jax.flatten_util import ravel_pytree
 
+from pdfbayes.engine.restaging import labels_of, target_of
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import labels_of, target_of
 from pdfbayes.engine.target import sites
 from pdfbayes.errors import ModelError
 

@@ -1,11 +1,12 @@
 """`fit`: from a NumPyro program to a checked posterior."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from pdfbayes import runtime
@@ -14,19 +15,21 @@ from pdfbayes.engine.options import Options, Sampler
 from pdfbayes.engine.posterior import Posterior, draw_posterior
 from pdfbayes.engine.progress import progress_bar
 from pdfbayes.engine.proposal import Proposal, metropolis_with
+from pdfbayes.engine.restaging import finished_from
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.samplers.density import evaluator
 from pdfbayes.engine.samplers.kernels import HMC, NUTS, Kernel, Metropolis
 from pdfbayes.engine.sampling import observed_values, site_values
-from pdfbayes.engine.source import Source
-from pdfbayes.engine.target.program import Target, as_arrays, make_target
+from pdfbayes.engine.source import of_program
+from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.engine.tree import Labels, build_tree
 from pdfbayes.errors import InputError
+from pdfbayes.types import Data, Model
 
 
 def fit(
-    model: Callable[..., Any],
-    data: Mapping[str, Any] | None = None,
+    model: Model,
+    data: Data | None = None,
     sampler: Sampler = "auto",
     seed: int = 0,
     *,
@@ -34,11 +37,11 @@ def fit(
     max_draws: int | None = None,
     chains: int | None = None,
     starts: int | None = None,
-    init: Mapping[str, Any] | None = None,
+    init: Data | None = None,
     acceptance: float | None = None,
     proposal: Proposal | None = None,
     dims: Mapping[str, Sequence[str]] | None = None,
-    coords: Mapping[str, Any] | None = None,
+    coords: Mapping[str, ArrayLike] | None = None,
     progress: bool | None = None,
 ) -> Fit:
     """Sample the posterior of a NumPyro program until it has converged, or a limit is reached.
@@ -96,13 +99,13 @@ def fit(
     target = make_target(model, data)
     labels = Labels.checked(target.shapes, dims, coords)
     result = fit_target(target, options, init, labels, proposal, progress)
-    return Fit(result.tree, Source(model, as_arrays(data or {}), init))
+    return finished_from(replace(of_program(model, data, init), labels=labels), result.tree)
 
 
 def fit_target(
     target: Target,
     options: Options,
-    init: Mapping[str, Any] | None,
+    init: Data | None,
     labels: Labels,
     proposal: Proposal | None = None,
     progress: bool | None = None,
@@ -131,7 +134,7 @@ def finished(
         "device": jax.default_backend(),
         "mode_weights": posterior.found.weights.tolist(),
         "asked": options.model_dump(),
-        "latent": [name for name, _ in target.program.layout.shapes],
+        "latent": target.program.latent,
         "log_density_check": float(own_density(z[0, :1])[0][0]),
         "seconds": time.perf_counter() - began,
     }

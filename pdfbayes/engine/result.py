@@ -1,5 +1,6 @@
 """The result of a fit: its verdict and its estimates."""
 
+import contextlib
 import html
 import json
 import math
@@ -7,26 +8,29 @@ import numbers
 import os
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pdfbayes.engine import elements
+from pdfbayes.engine.derivation import Function, derive, verdict_of
 from pdfbayes.engine.elements import Names, element
-from pdfbayes.engine.extension import Function, derive
+from pdfbayes.engine.source import GROUP, Source, rebuilt
 from pdfbayes.engine.storage import read_tree, write_tree
 from pdfbayes.engine.tree import site_name
 from pdfbayes.engine.verdict import Verdict
 from pdfbayes.errors import ConvergenceWarning, InputError, unknown
+from pdfbayes.io.packing import Incomplete
 from pdfbayes.io.typeset import Table, listing
 from pdfbayes.stats import estimators
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.intervals import Interval, central_interval, shape_of
+from pdfbayes.types import Json
 
 if TYPE_CHECKING:
-    from pdfbayes.engine.source import Source
     from pdfbayes.stats.regions import Region
 
 
@@ -36,18 +40,24 @@ class Fit:
 
     Methods name one element of an array as the summary does, as in ``"bias[HC_sys53]"``. An
     `Estimate` is a float with its Monte Carlo error in ``.error``. Methods that return estimates
-    raise a `ConvergenceWarning` if the fit has not converged. `source` holds the model and data,
-    which checks and new priors need; it is not stored.
+    raise a `ConvergenceWarning` if the fit has not converged.
     """
 
     tree: xr.DataTree
-    source: "Source | None" = None
+    given: Source | None = None
+
+    @cached_property
+    def source(self) -> Source | None:
+        """The program and its data; after `load`, None if that needs code of your own."""
+        if not self.given and GROUP in self.tree.children:
+            with contextlib.suppress(Incomplete):
+                return rebuilt(self.tree)
+        return self.given
 
     @property
     def verdict(self) -> Verdict:
         """The worst diagnostics, and what to try about each failed check."""
-        fields = json.loads(self.tree.attrs["verdict"])
-        return Verdict(**fields | {"problems": tuple(fields["problems"])})
+        return verdict_of(self.tree)
 
     @property
     def converged(self) -> bool:
@@ -55,17 +65,17 @@ class Fit:
         return self.verdict.converged
 
     @property
-    def sampling(self) -> dict[str, Any]:
+    def sampling(self) -> Json:
         """The sampler that ran, with its options and tuning."""
         return json.loads(self.tree.attrs["sampling"])
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Json:
         """What a built-in analysis was asked for, with every default filled in."""
         return json.loads(self.tree.attrs.get("settings", "{}"))
 
     @property
-    def results(self) -> dict[str, Any]:
+    def results(self) -> Json:
         """What a built-in analysis has found, as in the `results` of summary.json."""
         if "results" not in self.tree.attrs:
             raise InputError("This fit has no results of its own; see summary() and table().")
@@ -116,7 +126,7 @@ class Fit:
         order = np.argsort([one.diagnostics.ess_bulk for one in everything], kind="stable")
         return [everything[index].name for index in order[:count]]
 
-    def mode(self) -> dict[str, Any]:
+    def mode(self) -> Json:
         """Return every site's value at the global mode, in the model's own coordinates."""
         if "mode" not in self.tree.children:
             raise InputError("This fit has no mode, as its draws were reweighted.")
@@ -186,7 +196,7 @@ class Fit:
         Each function is called once for each draw with a dict of the sites' values, and returns a
         number or an array.
         """
-        return derive(self, functions)
+        return Fit(derive(self.tree, functions), self.given)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the tree to a netCDF file, whole or not at all."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial, wraps
-from typing import Any
 
 import jax.numpy as jnp
 from numpyro import handlers
@@ -11,8 +10,7 @@ from numpyro.primitives import Messenger
 
 from pdfbayes.engine.target.sites import Site, is_latent
 from pdfbayes.errors import InputError
-
-Program = Callable[..., Any]
+from pdfbayes.types import Data, Model
 
 
 class _Edit(Messenger):
@@ -21,7 +19,7 @@ class _Edit(Messenger):
         super().__init__()
 
 
-def with_new_priors(model: Program, priors: Mapping[str, Distribution | bool]) -> Program:
+def with_new_priors(model: Model, priors: Mapping[str, Distribution | bool]) -> Model:
     """Return the program with those sites' distributions replaced, and false factors dropped."""
 
     def edit(site: Site) -> None:
@@ -32,7 +30,7 @@ def with_new_priors(model: Program, priors: Mapping[str, Distribution | bool]) -
             site["fn"] = _spread(site["name"], new, site["fn"])
 
     @wraps(model)
-    def rewritten(**data: Any) -> Any:
+    def rewritten(**data: object) -> object:
         with _Edit(edit):
             return model(**data)
 
@@ -51,13 +49,13 @@ def _spread(name: str, new: Distribution, old: Distribution) -> Distribution:
     raise InputError(f"The new prior of '{name}' has shape {new.shape()}, and the site {shape}.")
 
 
-def continued(first: Program, second: Program, dropped: Collection[str]) -> Program:
+def continued(first: Model, second: Model, dropped: Collection[str]) -> Model:
     """Return the program of two sets of data, with the arguments `earlier` and `later`.
 
     Sites in `dropped` are taken from the first program. Other names that it has get a number.
     """
 
-    def joint(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> None:
+    def joint(earlier: Data, later: Data) -> None:
         known = handlers.trace(partial(first, **earlier)).get_trace()
 
         def edit(site: Site) -> None:

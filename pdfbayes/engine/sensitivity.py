@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import numpy as np
@@ -16,12 +16,8 @@ from pdfbayes.engine import modes
 from pdfbayes.engine.fitting import finished, fit_target
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.posterior import Posterior
-from pdfbayes.engine.result import Fit
-from pdfbayes.engine.rewriting import with_new_priors
-from pdfbayes.engine.samplers import walkers
-from pdfbayes.engine.samplers.metric import refit, unit_metric
-from pdfbayes.engine.sampling import judged, site_values
-from pdfbayes.engine.source import (
+from pdfbayes.engine.restaging import (
+    finished_from,
     labels_of,
     latent_draws,
     options_of,
@@ -29,6 +25,11 @@ from pdfbayes.engine.source import (
     source_of,
     target_of,
 )
+from pdfbayes.engine.result import Fit
+from pdfbayes.engine.samplers import walkers
+from pdfbayes.engine.samplers.metric import refit, unit_metric
+from pdfbayes.engine.sampling import judged, site_values
+from pdfbayes.engine.source import Priors
 from pdfbayes.engine.target import sites
 from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.engine.tree import Labels
@@ -36,7 +37,6 @@ from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.typeset import Table, frame_of
 from pdfbayes.stats.resampling import systematic
 
-Priors = Mapping[str, Distribution | bool]
 Method = Literal["auto", "reweight", "refit"]
 
 _ORIGINAL = "original"
@@ -74,13 +74,13 @@ def with_priors(
         raise InputError(unknown("method", method, ("auto", "reweight", "refit")))
     old, source = target_of(fit), source_of(fit)
     _check(priors, old)
-    source = replace(source, model=with_new_priors(source.model, priors), init=None)
+    source = source.with_priors(priors)
     new, options = make_target(source.model, source.data), options_of(fit)
     labels = labels_of(fit, new)
     if method != "refit":
         try:
             with threadpool_limits(1):
-                return Fit(_reweighted(fit, old, new, options, labels).tree, source)
+                return finished_from(source, _reweighted(fit, old, new, options, labels).tree)
         except _Unreliable:
             if method == "reweight":
                 raise
@@ -88,7 +88,7 @@ def with_priors(
     start = {name: values[0] for name, values in latent_draws(fit).items()}
     allowed = np.isfinite(jax.jit(partial(sites.log_density_at, new.model))(start))
     refitted = fit_target(new, options, start if allowed else None, labels, None, progress)
-    return Fit(refitted.tree, source)
+    return finished_from(source, refitted.tree)
 
 
 def _check(priors: Priors, old: Target) -> None:
@@ -115,7 +115,7 @@ def _check(priors: Priors, old: Target) -> None:
                 )
 
 
-def _coordinates(target: Target, values: sites.Values, number: Any) -> jax.Array:
+def _coordinates(target: Target, values: sites.Values, number: jax.Array) -> jax.Array:
     traced = sites.trace_at(target.model, values)
     return target.program.layout.join(sites.unconstrain(traced, jax.random.key(number)))
 

@@ -1,116 +1,113 @@
-"""The model and data behind a fit, for all that needs more than its draws."""
+"""The program and data behind a fit, and the recipe from which a stored fit rebuilds them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-import jax
-import numpy as np
+import xarray as xr
+from numpyro.distributions import Distribution
 
-from pdfbayes.engine.options import Options
-from pdfbayes.engine.result import Fit
-from pdfbayes.engine.samplers.density import in_batches
-from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import Target, as_arrays, make_target
-from pdfbayes.engine.target.staging import factorises
-from pdfbayes.engine.tree import Labels, stored_name
-from pdfbayes.errors import InputError
-from pdfbayes.stats.resampling import spread_out
+from pdfbayes import registry
+from pdfbayes.engine import rewriting
+from pdfbayes.engine.target.program import as_arrays
+from pdfbayes.engine.tree import Labels
+from pdfbayes.io import packing
+from pdfbayes.types import Data, Json, Model
+
+Priors = Mapping[str, Distribution | bool]
+
+GROUP = "source"
 
 
 @dataclass(frozen=True)
 class Source:
-    """The arguments of `fit` that cannot be stored.
+    """A program and its arguments, as `fit` takes them.
 
-    For an updated fit, `latest` is the program of the data that were added last.
+    Attributes
+    ----------
+    labels
+        Names along its sites, the observed ones among them.
+    pointwise
+        The same model with a term for each observation, if `model` merges them to be fast. The
+        posterior holds its latent sites. Goodness of fit, pulls and leave-one-out use it.
+    finish
+        What is added to a tree after `model` has been sampled, such as the sites that were
+        integrated out. Fits under new priors, or with further data, go through it too.
+    own
+        The parameters that belong to these data alone, such as their backgrounds or biases. An
+        update does not share them unless it is told to.
+    latest
+        For an updated fit, the program of the data that were added last.
+    recipe
+        What it was built from, which is stored with the fit; see `_built`.
     """
 
-    model: Callable[..., Any]
-    data: Mapping[str, Any]
-    init: Mapping[str, Any] | None = None
-    latest: Callable[..., Any] | None = None
+    model: Model
+    data: Data
+    init: Data | None = None
+    labels: Labels = field(default_factory=Labels)
+    pointwise: "Source | None" = None
+    finish: Callable[[xr.DataTree], xr.DataTree] | None = None
+    own: tuple[str, ...] = ()
+    latest: Model | None = None
+    recipe: Json | None = None
 
+    def with_priors(self, priors: Priors) -> "Source":
+        """Return the source with those sites' distributions replaced."""
+        recipe = self.recipe and {"base": self.recipe, "priors": priors}
+        model = rewriting.with_new_priors(self.model, priors)
+        return replace(self, model=model, init=None, recipe=recipe)
 
-def attach(fit: Fit, model: Callable[..., Any], data: Mapping[str, Any] | None = None) -> Fit:
-    """Return a loaded fit with its model and data, which checks and new priors need.
+    def followed_by(self, later: "Source | Data", shared: Sequence[str]) -> "Source":
+        """Return the joint source, which takes the `shared` sites from this one.
 
-    Raises
-    ------
-    InputError
-        If they are not the ones that were fitted.
-    """
-    attached = Fit(fit.tree, Source(model, as_arrays(data or {})))
-    target_of(attached)
-    return attached
-
-
-def source_of(fit: Fit) -> Source:
-    """Return a fit's model and data, or say how to supply them."""
-    if not isinstance(fit, Fit):
-        raise InputError(f"A fit is needed, as pb.fit returns one; got a {type(fit).__name__}.")
-    is_built_in = fit.tree.attrs.get("model", "numpyro") != "numpyro"
-    if "log_density_check" not in fit.sampling or (is_built_in and not fit.source):
-        raise InputError(
-            "This needs the model and data behind a fit. Of the built-in analyses, the PDF fit "
-            "does not keep them, and the others only until they are saved."
+        Bare data are those of this source's own program.
+        """
+        known = later.recipe if isinstance(later, Source) else {"data": later}
+        recipe = self.recipe and known and {"base": self.recipe, "later": known, "shared": shared}
+        if not isinstance(later, Source):
+            later = Source(self.latest or self.model, as_arrays(later))
+        pointwise = None
+        if self.pointwise or later.pointwise:
+            pointwise = (self.pointwise or self).followed_by(later.pointwise or later, shared)
+        return replace(
+            self,
+            model=rewriting.continued(self.model, later.model, shared),
+            data={"earlier": self.data, "later": later.data},
+            pointwise=pointwise,
+            latest=later.model,
+            recipe=recipe,
         )
-    if fit.source is None:
-        raise InputError(
-            "This needs the fit's model and data, which are not stored with it. Supply them with "
-            "pb.attach(fit, model, data)."
-        )
-    return fit.source
+
+    def store_in(self, tree: xr.DataTree) -> None:
+        """Put the recipe, if there is one, among a fit's groups."""
+        if self.recipe:
+            tree[GROUP] = xr.Dataset({"archive": ("byte", packing.pack(self.recipe))})
 
 
-def target_of(fit: Fit) -> Target:
-    """Stage a fit's model again, and check that it still gives the density that was sampled."""
-    source = source_of(fit)
-    target = make_target(source.model, source.data)
-    names = [name for name, _ in target.program.layout.shapes]
-    same = sorted(names) == sorted(fit.sampling["latent"])
-    if same:
-        first = {name: values[0] for name, values in latent_draws(fit).items()}
-        shapes = target.shapes
-        same = all(np.shape(first[name]) == shapes[name] for name in names)
-    if same:
-        found = jax.jit(lambda values: sites.log_density_at(target.model, values))(first)
-        same = np.isclose(found, fit.sampling["log_density_check"], rtol=1e-9, atol=1e-6)
-    if not same:
-        raise InputError(
-            "The model or its data are not those that were fitted, or have changed since: they "
-            "give another density. Fit them again."
-        )
-    return target
+def of_program(model: Model, data: Data | None, init: Data | None = None) -> Source:
+    """Return the source of any program. One of the zoo has a recipe, and a user's own has none."""
+    data, name = as_arrays(data or {}), registry.name_of_program(model)
+    return Source(model, data, init, recipe={"program": name, "data": data} if name else None)
 
 
-def latent_draws(fit: Fit, most: int | None = None) -> dict[str, np.ndarray]:
-    """Return the latent sites' draws along one axis, chain after chain; or `most`, spread out."""
-    posterior, found = fit.tree["posterior"], {}
-    for name in fit.sampling["latent"]:
-        draws = np.asarray(posterior[stored_name(name)])
-        draws = draws.reshape(-1, *draws.shape[2:])
-        found[name] = draws if most is None else draws[spread_out(len(draws), most)]
-    return found
+def rebuilt(tree: xr.DataTree, function: Model | None = None) -> Source:
+    """Return the source of a stored fit, given any user's `function` that is part of it."""
+    return _built(packing.unpack(tree[GROUP].data_vars["archive"].values, function))
 
 
-def over_draws(function: Callable[[Any], Any], draws: Any) -> Any:
-    """Apply a JAX function to each draw of a pytree, in batches that bound the memory."""
-    one = jax.jit(function)
-    batched = jax.jit(jax.vmap(one))
-    if factorises(one, jax.tree.map(lambda a: a[0], draws)):
-        batched = jax.jit(lambda some: jax.lax.map(one, some))
-    rows = np.arange(len(jax.tree.leaves(draws)[0]))
-    return in_batches(lambda index: batched(jax.tree.map(lambda a: a[index], draws)), rows, 200)
-
-
-def options_of(fit: Fit) -> Options:
-    """Return the options that a fit was asked for."""
-    return Options.parse(fit.sampling["asked"])
-
-
-def labels_of(fit: Fit, target: Target) -> Labels:
-    """Return a fit's names of axes and labels along them, for the sites of `target`."""
-    posterior = fit.tree["posterior"].to_dataset()
-    known = [name for name in target.program.names if stored_name(name) in posterior]
-    dims = {name: list(map(str, posterior[stored_name(name)].dims[2:])) for name in known}
-    return Labels(dims, {axis: posterior[axis].values for axes in dims.values() for axis in axes})
+def _built(recipe: Json) -> Source:
+    match recipe:
+        case {"base": base, "priors": priors}:
+            return _built(base).with_priors(priors)
+        case {"base": base, "later": later, "shared": shared}:
+            earlier = _built(base)
+            if later.keys() != {"data"}:
+                return earlier.followed_by(_built(later), shared)
+            data = packing.arguments(later["data"], earlier.latest or earlier.model)
+            return earlier.followed_by(data, shared)
+        case {"program": name, "data": data}:
+            model = registry.program(name)
+            return of_program(model, packing.arguments(data, model))
+    analysis = registry.module(recipe["model"], "fitting").ANALYSIS
+    inputs = packing.structured(recipe["inputs"], analysis.inputs)
+    return replace(analysis.source(inputs), recipe=recipe | {"inputs": inputs})

@@ -1,9 +1,8 @@
 """A fit's prior, and its posterior as the prior for further data."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,26 +11,27 @@ from pdfbayes.engine import fitting, modes
 from pdfbayes.engine.evidence.propriety import require_proper
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.posterior import Posterior
+from pdfbayes.engine.restaging import finished_from, labels_of, options_of, source_of, target_of
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.rewriting import continued
 from pdfbayes.engine.samplers.metric import unit_metric
 from pdfbayes.engine.sampling import judged, site_values
-from pdfbayes.engine.source import labels_of, options_of, source_of, target_of
+from pdfbayes.engine.source import of_program
 from pdfbayes.engine.starts import prior_draws
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import as_arrays, make_target
+from pdfbayes.engine.target.program import make_target
 from pdfbayes.errors import InputError, unknown
+from pdfbayes.types import Data, Json, Model
 
 _PRIOR_CHAINS, _PRIOR_DRAWS = 4, 5000
 
 
 def update(
     fit: Fit,
-    data: Mapping[str, Any],
-    model: Callable[..., Any] | None = None,
+    data: Data | Fit,
+    model: Model | None = None,
     *,
     shared: Sequence[str] | None = None,
-    **options: Any,
+    **options: object,
 ) -> Fit:
     """Fit further, independent data with the posterior of `fit` as their prior.
 
@@ -40,7 +40,8 @@ def update(
     Parameters
     ----------
     data, model
-        The new data and their program; by default the fit's own program.
+        The new data and their program, by default the fit's own. Or as `data` another fit, which
+        brings both.
     shared
         The parameters that both programs have in common; by default all with the same name. The
         new program's priors for them are ignored. Any other name that both use gets a number, as
@@ -49,12 +50,18 @@ def update(
         Any of `fit`'s; by default those of the earlier fit.
     """
     source, earlier = source_of(fit), target_of(fit)
-    model = model or source.latest or source.model
-    later = make_target(model, data)
-    roles, latent = later.program.roles, dict(later.program.layout.shapes)
+    if isinstance(data, Fit):
+        if model:
+            raise InputError("A fit brings its own program, so give no 'model' beside it.")
+        added, later = source_of(data), target_of(data)
+    else:
+        later = make_target(model or source.latest or source.model, data)
+    roles, latent = later.program.roles, later.program.latent
     roles.require_clear("Updating")
     common = [name for name in fit.sampling["latent"] if name in latent]
-    shared = common if shared is None else [shared] if isinstance(shared, str) else list(shared)
+    if shared is None:
+        shared = [name for name in common if name not in source.own]
+    shared = [shared] if isinstance(shared, str) else list(shared)
     for name in set(shared) - set(common):
         raise InputError(unknown("shared parameter", name, common))
     if not shared:
@@ -62,16 +69,17 @@ def update(
 
     # A prior factor on shared parameters is in the earlier posterior already, or is overruled.
     first, second = (
-        sites.terms_at_a_draw(later.model, redrawn) for redrawn in ((), latent.keys() - shared)
+        sites.terms_at_a_draw(later.model, redrawn) for redrawn in ((), {*latent} - {*shared})
     )
-    repeated = [name for name in roles.prior if first[name] == second[name]]
-    joint = continued(source.model, model, [*shared, *repeated])
+    shared += [name for name in roles.prior if first[name] == second[name]]
+    if isinstance(data, Fit):
+        joint = source.followed_by(added, shared)
+    else:
+        joint = source.followed_by(of_program(model, data) if model else data, shared)
     labels = labels_of(fit, earlier)
     defaults = options_of(fit).model_dump() | {"dims": labels.dims, "coords": labels.coords}
-    both = {"earlier": source.data, "later": as_arrays(data)}
-    chosen: dict[str, Any] = defaults | {"init": source.init} | options
-    result = fitting.fit(joint, both, **chosen)
-    return Fit(result.tree, replace(source_of(result), latest=model))
+    chosen: Json = defaults | {"init": source.init} | options
+    return finished_from(joint, fitting.fit(joint.model, joint.data, **chosen).tree)
 
 
 def sample_prior(fit: Fit, seed: int = 0) -> Fit:

@@ -1,18 +1,17 @@
 """What a study of toys prints, and its summary and report."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
+from pdfbayes import registry
+from pdfbayes.engine.analysis import Analysis
 from pdfbayes.engine.batches import studies
 from pdfbayes.engine.batches.result import Toys
 from pdfbayes.engine.batches.settings import ToySettings
 from pdfbayes.io.typeset import Table
-from pdfbayes.models.double_beta.isotopes import UNIT
 from pdfbayes.plots.studies import calibration, discovery, expected_limits, pull_distributions
 from pdfbayes.report.page import Section, page
 from pdfbayes.stats.estimate import Estimate
+from pdfbayes.types import Json
 
 _MOST_NAMES = 40
 _USUAL = ("signal", "mu", "alpha_s")
@@ -27,16 +26,21 @@ def _chief(toys: Toys, asked: ToySettings) -> str:
     return next((name for name in (asked.parameter, *_USUAL) if name in toys.names), toys.names[0])
 
 
+def _analysis(toys: Toys) -> Analysis | None:
+    card = toys.study["card"]
+    return registry.module(card["model"], "fitting").ANALYSIS if card else None
+
+
 def notes_on(toys: Toys, asked: ToySettings) -> list[str]:
     """Say so if the expected limit could pass for that without a signal, and is not."""
-    name, model = _chief(toys, asked), (toys.study["card"] or {}).get("model")
-    is_search = model in ("template", "numpyro") and not toys.study["scan"]
+    name, analysis = _chief(toys, asked), _analysis(toys)
+    is_search = analysis and analysis.interest and not toys.study["scan"]
     if not (is_search and toys.truth(name).any()) or name in asked.truth:
         return []
     return [f"These toys have a true {name} other than 0. For no signal, --set toys.truth.{name}=0"]
 
 
-def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, str], str]:
+def compose(toys: Toys, asked: ToySettings) -> tuple[Json, dict[str, str], str]:
     """Return the content of summary.json, the highlights, and the page."""
     card = toys.study["card"] or {}
     name = _chief(toys, asked)
@@ -49,12 +53,14 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
     names = sorted(names, key=lambda each: each != name)[:_MOST_NAMES]
     title = f"{100 * asked.level:g}% limit on {name}"
     tables = {"expected_limit": toys.expected_limit(name, asked.level)}
-    if card.get("model") == "double_beta" and "signal" in toys.names:
-        tables["half_life_limit"] = studies.spread(
-            toys, 1 / (UNIT * toys.upper_limit("signal", asked.level))
-        )
     text = "The mean and median of the upper limit, and the ends of its 68% and 95% bands."
-    text += " The second table has the limit on the half-life, in years." * (len(tables) > 1)
+    quoted = "expected_limit", f"Expected {title}"
+    converted = analysis.converted_limit if (analysis := _analysis(toys)) else None
+    if converted and converted.parameter in toys.names:
+        limits = converted.function(toys.upper_limit(converted.parameter, asked.level))
+        tables[converted.key] = studies.spread(toys, limits)
+        text += f" The second table has the limit on {converted.title}."
+        quoted = converted.key, f"Expected limit on {converted.title}"
     figure = expected_limits(toys, name, asked.level)
     sections = [Section(f"Expected {title}", text, [figure, *_shown(*tables.values())])]
     if "log_bayes_factor" in toys.dataset:
@@ -85,7 +91,7 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[dict[str, Any], dict[str, s
     on_bound = (toys.rank(name)[toys.points == 0] < 0.002).all()  # which no central interval holds
     highlights = {f"True {name}": f"{truth[0]:.6g}" if np.ptp(truth) == 0 else "varies"}
     highlights |= _highlights(
-        {k: t for k, t in tables.items() if k != "coverage" or not on_bound}, title
+        {k: t for k, t in tables.items() if k != "coverage" or not on_bound}, *quoted
     )
     summary = {
         "format_version": toys.study["format_version"],
@@ -126,16 +132,11 @@ def _shown(*tables: Table) -> list[pd.DataFrame]:
     return [each.texts() for each in both if each.frame.size]
 
 
-def _highlights(tables: dict[str, Table], title: str) -> dict[str, str]:
+def _highlights(tables: dict[str, Table], key: str, label: str) -> dict[str, str]:
     def short(value: Estimate) -> str:
         return f"{float(str(value)):g}" if value.error else f"{value:.3g}"
 
     shown = {}
-    key, label = (
-        ("half_life_limit", "Expected limit on T½ in yr")
-        if "half_life_limit" in tables
-        else ("expected_limit", f"Expected {title}")
-    )
     for point, row in tables[key].frame.head(8).iterrows():
         where = f" ({point})" * (point != "all")
         band = f"68% within {short(row['-1σ'])} to {short(row['+1σ'])}"

@@ -125,7 +125,7 @@ def test_derived_variables_are_computed_draw_by_draw(fit, tmp_path):
         p["v"] *= 0
         return p["v"][0]
 
-    sourced = pb.Fit(fit.tree, source="kept")
+    sourced = pb.Fit(fit.tree, "kept")
     more = sourced.derive(
         zero=in_place,
         chi2=lambda p: np.sum(p["v"] ** 2),

@@ -4,41 +4,41 @@ import hashlib
 import inspect
 import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal, cast
 
 import jax
 import numpy as np
 from numpyro.distributions import Distribution
 
-from pdfbayes import runtime
+from pdfbayes import registry, runtime
 from pdfbayes.engine.batches import grouping
 from pdfbayes.engine.batches.options import Request
-from pdfbayes.engine.batches.parts import Part, Sampled, row_of, traceable
+from pdfbayes.engine.batches.parts import Sampled
+from pdfbayes.engine.batches.point import ScanPoint, Simulate
 from pdfbayes.engine.batches.result import Toys
 from pdfbayes.engine.batches.running import Where, carry_out
-from pdfbayes.engine.batches.simulation import Simulator, Truth
+from pdfbayes.engine.batches.simulation import Truth
 from pdfbayes.engine.batches.study import Study
 from pdfbayes.engine.options import Options, Sampler
+from pdfbayes.engine.restaging import program_of, target_of
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.tree import Labels
-from pdfbayes.errors import InputError, ModelError
+from pdfbayes.errors import InputError
 from pdfbayes.priors.written import described
 from pdfbayes.settings import listed
-
-Simulate = Callable[[np.random.Generator, dict[str, Any]], Mapping[str, Any]]
+from pdfbayes.types import Data, Json, Model, PyTree
 
 
 def batch(
-    model: Callable[..., Any],
-    data: Mapping[str, Any] | None = None,
-    over: Mapping[str, Any] | None = None,
+    model: Model,
+    data: Data | None = None,
+    over: Data | None = None,
     seed: int = 0,
     *,
-    truth: Mapping[str, Any] | None = None,
-    null: Mapping[str, Any] | None = None,
+    truth: Data | None = None,
+    null: Data | None = None,
     keep: str | Sequence[str] | None = None,
     draws: bool = False,
     ess: float = 400,
@@ -97,33 +97,35 @@ def batch(
 
 
 def toys(
-    model: Callable[..., Any],
-    data: Mapping[str, Any] | None,
-    n: int,
+    model: Model | Fit,
+    data: Data | int | None = None,
+    n: int | None = None,
     seed: int = 0,
     *,
-    truth: Mapping[str, Any] | None = None,
+    truth: Data | None = None,
     posterior: Fit | None = None,
-    scan: Mapping[str, Sequence[Any]] | None = None,
+    scan: Mapping[str, Sequence[object]] | None = None,
     simulate: Simulate | None = None,
-    null: Mapping[str, Any] | None = None,
+    null: Data | None = None,
     keep: str | Sequence[str] | None = None,
     draws: bool = False,
     ess: float = 400,
     sampler: Sampler = "auto",
-    **where: Any,
+    **where: object,
 ) -> Toys:
-    """Simulate `n` data sets from a NumPyro program, and fit each.
+    """Simulate `n` data sets from a NumPyro program or from a fit's model, and fit each.
 
     The other arguments, from `null` to `progress`, are those of `batch`.
 
     Parameters
     ----------
-    data
-        The program's arguments. Those that it observes give only the shapes of the toys.
+    model, data
+        The program and its arguments; those that it observes give only the shapes of the toys.
+        Or any fit alone, as in ``toys(fit, 1000)``.
     truth, posterior
         Parameters in `truth` are fixed. The others are drawn from the fit `posterior` if it has
-        them, and otherwise from their priors.
+        them, and otherwise from their priors. A built-in analysis has the usual values of its card
+        in place of the priors, and any other fit its own posterior if they cannot be drawn from.
     scan
         ``{name: values}``: `n` toys for each true value of a parameter, or for each value of an
         argument. Several names give every combination.
@@ -134,22 +136,35 @@ def toys(
     """
     runtime.use_compilation_cache()
     request, place = _request(seed, null, keep, draws, ess, sampler), Where.parse(where)
+    if isinstance(model, Fit) and n is None and not isinstance(data, Mapping):
+        data, n = None, data
+    source, points = program_of(model, cast(Data | None, data)), scan_points(scan, n)
+    recipe, size = source.recipe or {}, cast(int, n)
+    is_built_in = "model" in recipe and not simulate
+    if isinstance(model, Fit) and not (is_built_in or posterior):
+        posterior = None if target_of(model).program.roles.is_normalised else model
     base, parts = Truth.of(truth, posterior), []
-    points = scan_points(scan, n)
-    for number, point in enumerate(points):
-        takes = inspect.signature(model).parameters
-        given = {**(data or {}), **{name: v for name, v in point.items() if name in takes}}
-        fixed = {**base.fixed, **{name: v for name, v in point.items() if name not in takes}}
-        indices = np.arange(number * n, (number + 1) * n)
-        parts += simulated(model, given, replace(base, fixed=fixed), indices, request, simulate)
-    made = [part.source(part.indices[:8]) for part in parts]  # type: ignore[attr-defined]
-    identity = request.identity | {"data": fingerprint((data, base.fixed, base.posterior, points))}
-    identity |= {"toys": fingerprint(made)} if simulate else {}
+    takes = () if is_built_in else inspect.signature(source.model).parameters
+    for number, values in enumerate(points):
+        fixed = {**base.fixed, **{name: v for name, v in values.items() if name not in takes}}
+        indices = np.arange(number * size, (number + 1) * size)
+        point = ScanPoint(indices, request, replace(base, fixed=fixed))
+        if is_built_in:
+            analysis = registry.module(recipe["model"], "fitting").ANALYSIS
+            parts += analysis.toys(recipe["inputs"], point)
+        else:
+            given = {**source.data, **{name: v for name, v in values.items() if name in takes}}
+            parts += point.simulated(source.model, given, {}, source.labels, source.init, simulate)
+    defining = (source.data if data is None else data, base.fixed, base.posterior, points)
+    identity = request.identity | {"data": fingerprint(defining)}
+    if simulate:
+        made = [cast(Sampled, part).source(part.indices[:8]) for part in parts]
+        identity |= {"toys": fingerprint(made)}
     labels = {name: [_label(point[name]) for point in points] for name in points[0]}
     return carry_out(Study(parts, identity, labels), place)
 
 
-def scan_points(scan: Mapping[str, Sequence[Any]] | None, n: int) -> list[dict[str, Any]]:
+def scan_points(scan: Mapping[str, Sequence[object]] | None, n: object) -> list[Json]:
     """Return every combination of the scanned values."""
     if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 0 < n <= 10**8:
         raise InputError(f"The number of toys is {n!r}, but must be a whole number from 1 to 1e8.")
@@ -159,51 +174,21 @@ def scan_points(scan: Mapping[str, Sequence[Any]] | None, n: int) -> list[dict[s
     return [dict(zip(scan, values, strict=True)) for values in itertools.product(*scan.values())]
 
 
-def simulated(
-    model: Callable[..., Any],
-    data: Mapping[str, Any],
-    truth: Truth,
-    indices: np.ndarray,
-    request: Request,
-    simulate: Simulate | None = None,
-    labels: Labels | None = None,
-    init: Mapping[str, Any] | None = None,
-) -> list[Part]:
-    """Return the parts that simulate and fit the toys with these indices."""
-    source = Simulator(model, data, truth, request.options.seed, observe=simulate is None)
-    if simulate:
-        true, seed = source(indices)[1], request.options.seed
-        made = [
-            simulate(
-                np.random.default_rng([seed, index, 2]), jax.tree.map(lambda a, r=row: a[r], true)
-            )
-            for row, index in enumerate(indices)
-        ]
-        if not all(isinstance(each, Mapping) and each.keys() == made[0].keys() for each in made):
-            raise InputError("'simulate' must return {argument: value}, with the same keys always.")
-        columns = grouping.checked({name: [each[name] for each in made] for name in made[0]})
-        return grouping.split(model, data, columns, true, indices, request)
-    if not (found := traceable(model, data, row_of(source(indices[:1])[0], 0))):
-        raise ModelError(
-            "The model needs its observed values while it is compiled. Use jax.numpy on them in "
-            "place of NumPy and 'if'."
-        )
-    return [Sampled(*found, source, indices, request, labels or Labels(), init)]
-
-
-def _request(seed: int, null: Any, keep: Any, draws: bool, ess: float, sampler: str) -> Request:
+def _request(
+    seed: int, null: Data | None, keep: object, draws: bool, ess: float, sampler: str
+) -> Request:
     options = Options.parse({"seed": seed, "ess": ess, "sampler": sampler})
     return Request(options, tuple(listed(keep)) or None, bool(draws), dict(null or {}))
 
 
-def _for_each(name: str, value: Any, count: int) -> np.ndarray:
+def _for_each(name: str, value: object, count: int) -> np.ndarray:
     array = np.asarray(value, float)
     if array.ndim and len(array) != count:
         raise InputError(f"truth['{name}'] must be one number, or have a row for each fit.")
     return array if array.ndim else np.full(count, array)
 
 
-def _label(value: Any) -> Any:
+def _label(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, str | int | float | None):
@@ -216,7 +201,7 @@ def _label(value: Any) -> Any:
     return f"{getattr(value, '__name__', type(value).__name__)}({numbers})"
 
 
-def fingerprint(tree: Any) -> str:
+def fingerprint(tree: PyTree) -> str:
     """Return a digest of the numbers and texts in `tree`, which is the same in every process."""
     digest = hashlib.sha256()
     for leaf in jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Distribution)):

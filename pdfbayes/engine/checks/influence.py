@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pdfbayes.engine.checks.observations import chosen_sites, element_names, observe, thinned_draws
+from pdfbayes.engine.checks.observations import (
+    chosen_sites,
+    element_names,
+    observe,
+    pointwise_target,
+    thinned_draws,
+)
+from pdfbayes.engine.restaging import over_draws
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import over_draws, target_of
 from pdfbayes.engine.target.sites import Values
 from pdfbayes.errors import ModelError
 from pdfbayes.stats.discrepancy import pointwise_log_likelihood
+
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDData
 
 _SHOWN = 5
 
@@ -36,7 +45,7 @@ class LeaveOneOut:
     """
 
     points: pd.DataFrame
-    arviz: Any
+    arviz: "ELPDData"
     converged: bool
 
     def __repr__(self) -> str:
@@ -63,7 +72,7 @@ def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
     """
     import arviz_stats  # slow to import
 
-    target = target_of(fit)
+    target, named = pointwise_target(fit)
     names = chosen_sites(target, sites, "Leave-one-out", factors=True)
     fit.warn_unless_converged()
 
@@ -76,10 +85,12 @@ def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
             found[name] = terms, jnp.broadcast_to(site.used, shape).all(axis=events)
         return found
 
-    draws, places = thinned_draws(fit)
+    draws, places = thinned_draws(fit, target)
     found = over_draws(pointwise, draws)
     used = np.concatenate([found[name][1][0].ravel() for name in names])
-    labels = np.concatenate([element_names(name, found[name][0].shape[1:]) for name in names])[used]
+    labels = np.concatenate(
+        [element_names(name, found[name][0].shape[1:], named) for name in names]
+    )[used]
     terms = np.hstack([found[name][0].reshape(places.size, -1) for name in names])[:, used]
     if len(labels) < 2:
         raise ModelError(
@@ -87,7 +98,7 @@ def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
             "array with a term for each, and not their sum."
         )
     parameters = [
-        element for name in draws for element in element_names(name, draws[name].shape[1:])
+        element for name in draws for element in element_names(name, draws[name].shape[1:], named)
     ]
     values = np.hstack([array.reshape(places.size, -1) for array in draws.values()])
     values = (values - values.mean(axis=0)) / values.std(axis=0)  # ArviZ mistakes tiny units

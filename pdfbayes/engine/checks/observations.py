@@ -1,18 +1,18 @@
 """A program's likelihood sites at one draw of its parameters."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import MaskedDistribution
+from numpyro.distributions import Distribution, MaskedDistribution
 
+from pdfbayes.engine.restaging import latent_draws, source_of, target_of
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import latent_draws
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import Target
+from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.engine.target.sites import Values
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import InputError, ModelError, unknown
@@ -27,11 +27,11 @@ class Observation(NamedTuple):
     `used` is false for what a mask leaves out, and `scale` is the power of its likelihood.
     """
 
-    whole: Any
-    family: Any
+    whole: Distribution
+    family: Distribution
     value: jax.Array
     used: jax.Array
-    scale: Any
+    scale: jax.Array | float
 
 
 def observe(target: Target, values: Values, names: Sequence[str]) -> dict[str, Observation]:
@@ -79,16 +79,27 @@ def chosen_sites(
     return chosen
 
 
-def thinned_draws(fit: Fit) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def pointwise_target(fit: Fit) -> tuple[Target, Labels]:
+    """Stage the program that has a term for each of a fit's observations, with their names."""
+    source, target = source_of(fit), target_of(fit)
+    if written := source.pointwise:
+        return make_target(written.model, written.data), written.labels
+    return target, source.labels
+
+
+def thinned_draws(fit: Fit, target: Target) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Return as many latent draws as memory allows, and their places (chain, draw) among all."""
     posterior = fit.tree["posterior"]
     places = np.arange(posterior.sizes["chain"] * posterior.sizes["draw"])
-    size = sum(values.size for values in fit.tree["observed_data"].data_vars.values())
+    z = jax.ShapeDtypeStruct((target.program.layout.size,), float)
+    size = sum(values.size for values in jax.eval_shape(Target.observed, target, z).values())
     most = np.clip(_MOST_NUMBERS // max(size, 1), 1000, _MOST_DRAWS)
     places = places.reshape(posterior.sizes["chain"], -1)[:, :: -(-len(places) // most)]
-    return {name: values[places.ravel()] for name, values in latent_draws(fit).items()}, places
+    draws = latent_draws(fit, names=target.program.latent)
+    return {name: values[places.ravel()] for name, values in draws.items()}, places
 
 
-def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
+def element_names(name: str, shape: tuple[int, ...], labels: Labels) -> list[str]:
     """Name each number of a site, as in ``y[3]``."""
-    return [Labels().element(name, index) for index in np.ndindex(shape)]
+    labels = labels if len(labels.dims.get(name, shape)) == len(shape) else Labels()
+    return [labels.element(name, index) for index in np.ndindex(shape)]

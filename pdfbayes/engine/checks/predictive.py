@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -14,18 +14,19 @@ from pdfbayes.engine.checks.observations import (
     chosen_sites,
     element_names,
     observe,
+    pointwise_target,
     thinned_draws,
 )
 from pdfbayes.engine.options import Options
+from pdfbayes.engine.restaging import over_draws
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import over_draws, target_of
 from pdfbayes.engine.target.sites import Values
 from pdfbayes.errors import InputError, ModelError, unknown
 from pdfbayes.stats import discrepancy
 from pdfbayes.stats.diagnostics import diagnose
 from pdfbayes.stats.estimate import Estimate
 
-Statistic = Callable[[np.ndarray, np.ndarray], Any]
+Statistic = Callable[[np.ndarray, np.ndarray], float]
 _STATISTICS = {"deviance": discrepancy.deviance, "chi2": discrepancy.chi2}
 
 
@@ -71,11 +72,16 @@ def goodness_of_fit(
     """
     if not (callable(statistic) or statistic in _STATISTICS):
         raise InputError(unknown("statistic", statistic, _STATISTICS))
-    target, rng = target_of(fit), np.random.default_rng(Options.parse({"seed": seed}).seed)
+    target, rng = (
+        pointwise_target(fit)[0],
+        np.random.default_rng(Options.parse({"seed": seed}).seed),
+    )
     names = chosen_sites(target, sites, "A goodness-of-fit test", factors=False)
     fit.warn_unless_converged()
 
-    def replicate(draw: tuple[Values, jax.Array]) -> tuple[Any, Any, Any, jax.Array]:
+    def replicate(
+        draw: tuple[Values, jax.Array],
+    ) -> tuple[jax.Array, jax.Array, jax.Array | None, jax.Array]:
         found = observe(target, draw[0], names).values()
         keys = jax.random.split(jax.random.wrap_key_data(draw[1], impl="threefry2x32"), len(found))
         simulated = [_simulated(*each) for each in zip(names, found, keys, strict=True)]
@@ -88,7 +94,7 @@ def goodness_of_fit(
         real, fake = (jnp.sum(_flat(list(each)), where=used) for each in terms)
         return real, fake, None, used
 
-    draws, places = thinned_draws(fit)
+    draws, places = thinned_draws(fit, target)
     words = rng.integers(2**32, size=(places.size, 2), dtype=np.uint32)
     real, fake, means, used = over_draws(replicate, (draws, words))
     if callable(statistic):
@@ -125,9 +131,11 @@ def _own(statistic: Statistic, values: np.ndarray, means: np.ndarray) -> np.ndar
     return results
 
 
-def expectations(fit: Fit, sites: str | Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
-    """Return by site `observed` and `used`, and draws of each number's `mean`, `sd` and `pull`."""
-    target = target_of(fit)
+def expectations(
+    fit: Fit, sites: str | Sequence[str] | None = None
+) -> dict[str, dict[str, np.ndarray]]:
+    """Return by site `observed`, `used` and `names`, and draws of each `mean`, `sd` and `pull`."""
+    target, labels = pointwise_target(fit)
     roles = target.program.roles
     plain = [name for name in roles.likelihood if name in roles.observed]
     names = chosen_sites(target, sites or plain or None, "A pull", factors=False)
@@ -144,8 +152,11 @@ def expectations(fit: Fit, sites: str | Sequence[str] | None = None) -> dict[str
             found[name] |= {"observed": site.value, "used": jnp.broadcast_to(site.used, mean.shape)}
         return found
 
-    found = over_draws(describe, thinned_draws(fit)[0])
-    return {n: found[n] | {key: found[n][key][0] for key in ("observed", "used")} for n in names}
+    found = over_draws(describe, thinned_draws(fit, target)[0])
+    for name, site in found.items():
+        site |= {key: site[key][0] for key in ("observed", "used")}
+        site["names"] = element_names(name, site["used"].shape, labels)
+    return {name: found[name] for name in names}
 
 
 def pulls(fit: Fit, sites: str | Sequence[str] | None = None) -> pd.DataFrame:
@@ -156,12 +167,13 @@ def pulls(fit: Fit, sites: str | Sequence[str] | None = None) -> pd.DataFrame:
     root of the deviance.
     """
     tables = []
-    for name, site in expectations(fit, sites).items():
+    for site in expectations(fit, sites).values():
         columns = {"observed": site["observed"], "expected": site["mean"].mean(axis=0)}
         columns |= {"expected_sd": site["mean"].std(axis=0), "error": site["sd"].mean(axis=0)}
         columns["pull"] = site["pull"].mean(axis=0)
-        index = element_names(name, site["used"].shape)
-        table = pd.DataFrame({key: np.ravel(values) for key, values in columns.items()}, index)
+        table = pd.DataFrame(
+            {key: np.ravel(values) for key, values in columns.items()}, site["names"]
+        )
         tables.append(table[site["used"].ravel()])
     fit.warn_unless_converged()
     return pd.concat(tables)

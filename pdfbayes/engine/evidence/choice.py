@@ -1,9 +1,9 @@
 """`evidence`: ln Z of a NumPyro program, by a method that suits it."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,14 +14,18 @@ from pdfbayes.engine import modes, population
 from pdfbayes.engine.evidence import deterministic, propriety, sampled
 from pdfbayes.engine.evidence.integral import Integral, Task
 from pdfbayes.engine.progress import progress_bar
+from pdfbayes.engine.restaging import program_of
+from pdfbayes.engine.result import Fit
 from pdfbayes.engine.samplers.density import log_densities
 from pdfbayes.engine.samplers.metric import unit_metric
+from pdfbayes.engine.source import Source
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import Target, as_arrays, make_target
+from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.errors import ConvergenceWarning, ModelError, NoParametersError
 from pdfbayes.settings import Settings
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.rounding import with_mc_error
+from pdfbayes.types import Data, Model
 
 Method = Literal["auto", "quadrature", "laplace", "importance", "bridge", "pmc", "nested"]
 _METHODS: dict[str, Callable[[Task], Integral]] = {
@@ -68,14 +72,14 @@ class Evidence:
 
 
 def evidence(
-    model: Callable[..., Any],
-    data: Mapping[str, Any] | None = None,
+    model: Model | Fit,
+    data: Data | None = None,
     method: Method = "auto",
     seed: int = 0,
     *,
     error: float | None = None,
     starts: int | None = None,
-    init: Mapping[str, Any] | None = None,
+    init: Data | None = None,
     progress: bool | None = None,
 ) -> Evidence:
     """Return the evidence Z of a NumPyro program: its likelihood, averaged over its prior.
@@ -85,7 +89,7 @@ def evidence(
     Parameters
     ----------
     model, data, seed, init, progress
-        As for `fit`. The model may have no parameters at all.
+        As for `fit`. The model may have no parameters at all, or be a fit, which brings its data.
     method
         "quadrature", "laplace", "importance", "bridge", "pmc" or "nested". "auto" starts with the
         cheapest that suits the model, and goes on to others if its checks fail.
@@ -101,25 +105,23 @@ def evidence(
         If the prior is improper, or a factor could be either prior or likelihood.
     """
     options = {"method": method, "error": error, "starts": starts, "seed": seed}
-    result = integrate(model, data, EvidenceOptions.parse(options), init, progress)[0]
+    source = program_of(model, data)
+    source = replace(source, init=init or source.init)
+    result = integrate(source, EvidenceOptions.parse(options), progress)[0]
     if not result.converged:
         warnings.warn(repr(result), ConvergenceWarning, stacklevel=2)
     return result
 
 
 def integrate(
-    model: Callable[..., Any],
-    data: Mapping[str, Any] | None,
-    options: EvidenceOptions,
-    init: Mapping[str, Any] | None,
-    progress: bool | None,
+    source: Source, options: EvidenceOptions, progress: bool | None
 ) -> tuple[Evidence, Callable[[], float]]:
     """Return the evidence, and a function that finds the largest log likelihood."""
     runtime.use_compilation_cache()
     try:
-        target = make_target(model, data)
+        target = make_target(source.model, source.data)
     except NoParametersError:
-        value = float(sites.log_density_at(lambda: model(**as_arrays(data or {})), {}))
+        value = float(sites.log_density_at(lambda: source.model(**source.data), {}))
         return Evidence(Estimate(value, 0.0), 0.0, "exact"), lambda: value
     roles, rng = target.program.roles, np.random.default_rng(options.seed)
     roles.require_clear("The evidence")
@@ -128,7 +130,9 @@ def integrate(
         def prepared(density: Target) -> Task:
             error = options.error or (0.05 if options.method == "nested" else 0.01)
             error /= 1 if roles.is_normalised else np.sqrt(2)
-            return Task(density, modes.search(density, options.starts, init, rng), error, rng, bar)
+            return Task(
+                density, modes.search(density, options.starts, source.init, rng), error, rng, bar
+            )
 
         norm = Integral("exact", 0.0, 0.0, np.empty(0))
         if not roles.is_normalised:

@@ -2,20 +2,21 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from pdfbayes.engine.evidence.choice import Evidence, EvidenceOptions, Method, integrate
+from pdfbayes.engine.restaging import program_of
+from pdfbayes.engine.result import Fit
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import as_arrays
 from pdfbayes.errors import ConvergenceWarning, InputError, unknown
 from pdfbayes.io.typeset import Table, frame_of
 from pdfbayes.stats.estimate import Estimate
+from pdfbayes.types import Data, Model
 
 # Jeffreys' scale as Kass and Raftery give it: each word holds above its Bayes factor.
 _WORDS = ((100, "decisive"), (10, "strong"), (3.2, "substantial"), (1, "not worth mentioning"))
@@ -133,7 +134,7 @@ def _exp(logarithm: Estimate) -> Estimate:
 
 
 def compare(
-    models: Mapping[str, tuple[Callable[..., Any], Mapping[str, Any] | None]],
+    models: Mapping[str, tuple[Model, Data | None] | Fit],
     prior: Mapping[str, float] | None = None,
     method: Method = "auto",
     seed: int = 0,
@@ -146,7 +147,7 @@ def compare(
     Parameters
     ----------
     models
-        ``{name: (model, data)}``. The table gives Bayes factors against the first.
+        ``{name: (model, data)}`` or ``{name: fit}``. Bayes factors are against the first.
     prior
         The models' prior probabilities, or odds; by default equal.
     method, seed, error, progress
@@ -155,30 +156,34 @@ def compare(
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError("compare needs two or more models, as {name: (model, data), ...}.")
     for name, entry in models.items():
-        if not (isinstance(entry, tuple | list) and len(entry) == 2):
-            raise InputError(f"The entry '{name}' must be a pair (model, data); got {entry!r:.80}.")
+        if not (isinstance(entry, Fit) or (isinstance(entry, tuple | list) and len(entry) == 2)):
+            raise InputError(
+                f"The entry '{name}' must be a pair (model, data), or a fit; got {entry!r:.80}."
+            )
     names = list(models)
     shares = _numbers("prior", dict.fromkeys(names, 1.0) if prior is None else prior, names)
     options = EvidenceOptions.parse({"method": method, "seed": seed, "error": error})
     seeds = np.random.default_rng(options.seed).integers(2**63, size=len(names)).tolist()
-    evidences, log_occam = {}, {}
-    for (name, (model, data)), own in zip(models.items(), seeds, strict=True):
+    evidences, log_occam, observing = {}, {}, {}
+    for (name, entry), own in zip(models.items(), seeds, strict=True):
         try:
+            source = program_of(entry, None) if isinstance(entry, Fit) else program_of(*entry)
             each = options.model_copy(update={"seed": own})
-            evidences[name], largest = integrate(model, data, each, None, progress)
+            evidences[name], largest = integrate(source, each, progress)
         except InputError as failure:
             raise type(failure)(f"The model '{name}': {failure}") from None
         log_occam[name] = Estimate(evidences[name].log_z - largest(), evidences[name].error)
-    _require_same_data({n: partial(m, **as_arrays(d or {})) for n, (m, d) in models.items()})
+        written = source.pointwise or source
+        observing[name] = sites.observations(partial(written.model, **written.data))
+        _require_same_data(observing)
     result = Comparison(evidences, dict(zip(names, shares.tolist(), strict=True)), log_occam)
     if not result.converged:
         warnings.warn(repr(result), ConvergenceWarning, stacklevel=2)
     return result
 
 
-def _require_same_data(models: Mapping[str, sites.Model]) -> None:
+def _require_same_data(seen: Mapping[str, np.ndarray | None]) -> None:
     """Refuse models that observe different numbers, where no factor could hold the rest."""
-    seen = {name: sites.observations(model) for name, model in models.items()}
     known = [(name, values) for name, values in seen.items() if values is not None]
     for name, values in known[1:]:
         if values.shape != known[0][1].shape or not np.allclose(values, known[0][1], atol=0):

@@ -56,6 +56,11 @@ class Program:
     bind: Callable[[list[Any]], Model] = field(compare=False)
     constants: list[Any] = field(compare=False)  # the data that are part of the code
 
+    @property
+    def latent(self) -> list[str]:
+        """The names of the parameters."""
+        return [name for name, _ in self.layout.shapes]
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Figures of the rare B-decay fit: the regions of its solutions, and their pulls."""
 
 import itertools
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.plots.canvas import (
@@ -36,7 +36,7 @@ def coefficients(fit: Fit) -> Plot:
     return figure
 
 
-def solution_pulls(fit: Fit, *, ax: Any = None) -> Plot:
+def solution_pulls(fit: Fit, *, ax: Axes | None = None) -> Plot:
     """Plot each measurement's mean pull in each solution."""
     results = results_of(fit, "b_decays")
     figure, ax = rows_panel(fit, ax, results["measurements"][:150], height=0.17)

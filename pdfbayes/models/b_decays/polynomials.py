@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -65,7 +64,7 @@ def read_polynomials(path: Path) -> Polynomials:
     return polynomials_from(read_json(path), path)
 
 
-def polynomials_from(content: Any, path: Path) -> Polynomials:
+def polynomials_from(content: object, path: Path) -> Polynomials:
     """Check the content of a file."""
     file = _File.read(content, path)
     for name, each in file.coefficients.items():

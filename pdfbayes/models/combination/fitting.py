@@ -173,4 +173,11 @@ def _highlights(results: dict[str, Any]) -> dict[str, str]:
     return shown
 
 
-ANALYSIS = analysis.Analysis(CombinationSettings, run, toys)
+ANALYSIS = analysis.Analysis(
+    settings=CombinationSettings,
+    inputs=CombinationSettings,
+    read=lambda settings: settings,
+    source=NotImplemented,
+    run=run,
+    toys=toys,
+)

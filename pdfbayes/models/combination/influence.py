@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pdfbayes.engine.batches.interface import batch
+from pdfbayes.engine.restaging import latent_draws
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import latent_draws
 from pdfbayes.errors import InputError
 from pdfbayes.models.combination.errors import Errors, scale_factors
 from pdfbayes.models.combination.least_squares import LeastSquares

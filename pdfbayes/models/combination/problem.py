@@ -12,6 +12,7 @@ import numpy as np
 from pdfbayes.engine import analysis
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import Source as ProgramSource
 from pdfbayes.engine.target.functions import Formula
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import InputError
@@ -143,7 +144,9 @@ class Problem:
 
         def fitted(problem: Problem) -> Fit:
             return analysis.sample(
-                combination_model, problem.arguments, options, problem.labels, progress
+                ProgramSource(combination_model, problem.arguments, labels=problem.labels),
+                options,
+                progress,
             )
 
         fit = fitted(self)

@@ -13,9 +13,9 @@ from pdfbayes.engine import analysis
 from pdfbayes.engine.batches.parts import Part
 from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.options import Options
+from pdfbayes.engine.restaging import latent_draws, over_draws
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import latent_draws, over_draws
-from pdfbayes.engine.tree import Labels
+from pdfbayes.engine.source import Source
 from pdfbayes.errors import quietly
 from pdfbayes.models.combination import influence
 from pdfbayes.models.curves.problem import CurveSettings, Problem, prepare
@@ -130,7 +130,7 @@ def _sample(
         fit, points = problem.points.sample(options, progress)
         return fit, replace(problem, arguments=points.arguments, points=points), []
     while True:
-        fit = analysis.sample(problem.model, problem.arguments, options, Labels(), progress)
+        fit = analysis.sample(Source(problem.model, problem.arguments), options, progress)
         if problem.edges is None:
             return fit, problem, []
         count = problem.arguments["nodes"].shape[1]
@@ -194,4 +194,11 @@ def _group(fit: Fit, problem: Problem, settings: CurveSettings) -> xr.Dataset:
     )
 
 
-ANALYSIS = analysis.Analysis(CurveSettings, run, toys)
+ANALYSIS = analysis.Analysis(
+    settings=CurveSettings,
+    inputs=CurveSettings,
+    read=lambda settings: settings,
+    source=NotImplemented,
+    run=run,
+    toys=toys,
+)

@@ -10,6 +10,7 @@ from pdfbayes.engine import analysis
 from pdfbayes.engine.evidence.choice import evidence
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import Source
 from pdfbayes.errors import quietly
 from pdfbayes.models.double_beta import spectrum
 from pdfbayes.models.double_beta.exact import SignalPosterior
@@ -139,7 +140,9 @@ def run(settings: DoubleBetaSettings, options: Options, progress: bool | None = 
 def _sample(problem: Problem, options: Options, for_limit: bool, progress: bool | None) -> Fit:
     """Sample; `for_limit`, again and longer if the limit's Monte Carlo error is too large."""
     while True:
-        fit = analysis.sample(problem.model, problem.arguments, options, problem.labels, progress)
+        fit = analysis.sample(
+            Source(problem.model, problem.arguments, labels=problem.labels), options, progress
+        )
         limit = fit.upper_limit("signal", problem.settings.limit_level)
         excess = limit.error / limit / _LIMIT_ERROR
         if not (for_limit and fit.converged and excess > 1) or options.ess >= _MOST_ESS:
@@ -242,4 +245,14 @@ def _highlights(results: dict[str, Any], settings: DoubleBetaSettings) -> dict[s
     return shown | {"Goodness of fit": analysis.p_in_words(results)}
 
 
-ANALYSIS = analysis.Analysis(DoubleBetaSettings, run, toys)
+ANALYSIS = analysis.Analysis(
+    settings=DoubleBetaSettings,
+    inputs=DoubleBetaSettings,
+    read=lambda settings: settings,
+    source=NotImplemented,
+    run=run,
+    converted_limit=analysis.ConvertedLimit(
+        "signal", "half_life_limit", "T½ in yr", lambda signal: 1 / (UNIT * signal)
+    ),
+    toys=toys,
+)

@@ -5,8 +5,8 @@ import xarray as xr
 from scipy.special import kl_div
 
 from pdfbayes.engine.analysis import BAND_LEVELS
+from pdfbayes.engine.restaging import latent_draws
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import latent_draws
 from pdfbayes.models.double_beta.problem import Problem
 
 _DRAWS = 4000

@@ -1,8 +1,8 @@
 """Fitting the program of a card, and answering what the card asks about it."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from pdfbayes.engine.evidence.comparison import compare
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.sensitivity import sensitivity
+from pdfbayes.engine.source import Source
 from pdfbayes.errors import InputError, ModelError, quietly
 from pdfbayes.io.functions import failure
 from pdfbayes.io.typeset import Table
@@ -24,9 +25,18 @@ from pdfbayes.models.own.settings import OwnSettings
 from pdfbayes.priors.written import distribution
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.rounding import plus_minus, with_mc_error
+from pdfbayes.types import Json, Model
 
 _MOST_ROWS = 40
 _MOST_HIGHLIGHTS = 8
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The user's program, which is not stored, and its data, which are."""
+
+    model: Model
+    data: dict[str, object]
 
 
 def run(settings: OwnSettings, options: Options, progress: bool | None = None) -> Fit:
@@ -42,13 +52,13 @@ def run(settings: OwnSettings, options: Options, progress: bool | None = None) -
     }
     with quietly():  # the verdict gathers them
         try:
-            fit = fitting.fit(*programs[own], **options.model_dump())
+            fit = fitting.fit(*programs[own], **options.model_dump(), progress=progress)
         except InputError:
             raise
         except Exception as error:  # the user's own code, which needs no traceback through ours
             file = Path(settings.function.rpartition(":")[0])
             raise InputError(f"{settings.function} fails{failure(error, file)}") from error
-        answers: dict[str, Any] = {
+        answers: Json = {
             "estimates": _estimates(fit, settings),
             **_checks(fit, settings, options.seed),
         }
@@ -77,17 +87,21 @@ def run(settings: OwnSettings, options: Options, progress: bool | None = None) -
             ]
         found_values = {name: each and each.get("values", each) for name, each in answers.items()}
         results = {"mode": fit.mode()} | found_values
-    fit = analysis.attach(
-        fit, "numpyro", settings, results, _highlights(answers, interest(settings)), None, problems
-    )
+    shown, inputs = _highlights(answers, interest(settings)), Inputs(*programs[own])
+    fit = analysis.attach(fit, "numpyro", settings, results, shown, None, problems, inputs=inputs)
     tables = {name: each["texts"] for name, each in answers.items() if each and "texts" in each}
     fit.tree.attrs["tables"] = json.dumps(tables)
     return fit
 
 
-def toys(settings: OwnSettings, point: ScanPoint) -> list[Part]:
+def read(settings: OwnSettings) -> Inputs:
+    """Return the card's own program, with its data."""
+    return Inputs(*list(settings.programs().values())[-1])
+
+
+def toys(inputs: Inputs, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; parameters without a true value are drawn from their priors."""
-    return point.simulated(*list(settings.programs().values())[-1], {})
+    return point.simulated(inputs.model, inputs.data, {})
 
 
 def interest(settings: OwnSettings) -> str | None:
@@ -103,7 +117,7 @@ def _shown(fit: Fit) -> list[str]:
     return list(table.index[table["sd"] > 0][:_MOST_ROWS])
 
 
-def _estimates(fit: Fit, settings: OwnSettings) -> dict[str, Any]:
+def _estimates(fit: Fit, settings: OwnSettings) -> Json:
     names, level = _shown(fit), settings.limit_level
     cells = fit.table(names, settings.level).frame
     for side, limit in (("lower", fit.lower_limit), ("upper", fit.upper_limit)):
@@ -112,9 +126,9 @@ def _estimates(fit: Fit, settings: OwnSettings) -> dict[str, Any]:
     return _stored(Table(cells))
 
 
-def _checks(fit: Fit, settings: OwnSettings, seed: int) -> dict[str, Any]:
+def _checks(fit: Fit, settings: OwnSettings, seed: int) -> Json:
     """Return the p-value and the influential observations, or why the program has none."""
-    answers: dict[str, Any] = {}
+    answers: Json = {}
     try:
         test = goodness_of_fit(fit, settings.statistic, seed=seed)
         answers["goodness_of_fit"] = {"p_value": test.p_value, "error": test.p_value.error}
@@ -128,19 +142,19 @@ def _checks(fit: Fit, settings: OwnSettings, seed: int) -> dict[str, Any]:
     return answers
 
 
-def _stored(table: Table) -> dict[str, Any]:
+def _stored(table: Table) -> Json:
     """Return a table's cells as data, and as they are displayed."""
     return {"values": table.values(), "texts": table.texts().to_dict("index")}
 
 
-def _in_words(row: dict[str, Any]) -> str:
+def _in_words(row: Json) -> str:
     """Write a row of estimates as its mean and sd, and its upper limit."""
     title = next(title for title in row if title.startswith("upper limit"))
     moments = plus_minus(row["mean"]["value"], row["sd"]["value"])
     return f"{moments}; below {Estimate(*row[title].values())} at {title.split()[-1]}"
 
 
-def _highlights(answers: dict[str, Any], requoted: str | None) -> dict[str, str]:
+def _highlights(answers: Json, requoted: str | None) -> dict[str, str]:
     """Return the first parameters, the p-value, the evidence and the models' probabilities."""
     rows = list(answers["estimates"]["values"].items())[:_MOST_HIGHLIGHTS]
     shown = {name: _in_words(row) for name, row in rows}
@@ -155,4 +169,12 @@ def _highlights(answers: dict[str, Any], requoted: str | None) -> dict[str, str]
     return shown
 
 
-ANALYSIS = analysis.Analysis(OwnSettings, run, toys, interest)
+ANALYSIS = analysis.Analysis(
+    settings=OwnSettings,
+    inputs=Inputs,
+    read=read,
+    source=lambda inputs: Source(inputs.model, inputs.data),
+    run=run,
+    toys=toys,
+    interest=interest,
+)

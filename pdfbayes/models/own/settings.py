@@ -1,8 +1,7 @@
 """The keys of a card that names the user's own NumPyro program, and the objects behind them."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -13,22 +12,23 @@ from pdfbayes.io.columns import read_columns
 from pdfbayes.io.functions import Function, function_of
 from pdfbayes.priors.written import numeric
 from pdfbayes.settings import ExistingPath, Settings
+from pdfbayes.types import Json, Model
 
-Program = tuple[Callable[..., Any], dict[str, Any]]
+Program = tuple[Model, dict[str, object]]
 
 
 class Requote(Settings):
     """A card's `sensitivity` section."""
 
     parameter: str
-    priors: dict[str, dict[str, Any]] = Field(min_length=1)
+    priors: dict[str, dict[str, object]] = Field(min_length=1)
 
 
 class OwnSettings(Settings):
     """A card for any NumPyro program; docs/own-model.md has the meaning of each key."""
 
     function: Function
-    data: dict[str, Any] = Field(default_factory=dict)
+    data: Json = Field(default_factory=dict)
     table: ExistingPath | None = None
     level: float = Field(0.68, gt=0, lt=1)
     limit_level: float = Field(0.90, gt=0, lt=1)

@@ -82,4 +82,11 @@ def run(settings: PdfSettings, options: Options, progress: bool | None = None) -
     return analysis.attach(completed, "pdf", settings, *found, priors)
 
 
-ANALYSIS = analysis.Analysis(PdfSettings, run, toys)
+ANALYSIS = analysis.Analysis(
+    settings=PdfSettings,
+    inputs=PdfSettings,
+    read=lambda settings: settings,
+    source=NotImplemented,
+    run=run,
+    toys=toys,
+)

@@ -11,6 +11,7 @@ from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.extension import extend
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import Source
 from pdfbayes.engine.tree import Labels, site_name
 from pdfbayes.errors import InputError, quietly
 from pdfbayes.models.template.model import NUISANCE, template_model
@@ -103,7 +104,7 @@ def sample(problem: Problem, options: Options, progress: bool | None) -> Fit:
     ):
         options = options.model_copy(update={"sampler": "metropolis"})
     return analysis.sample(
-        template_model, arguments, options, problem.labels, progress, problem.start
+        Source(template_model, arguments, problem.start, problem.labels), options, progress
     )
 
 
@@ -192,4 +193,12 @@ def _systematics_at_their_means(fit: Fit, problem: Problem) -> dict[str, np.ndar
     return {p.name: means[p.name] for p in chosen if p.name != problem.poi}
 
 
-ANALYSIS = analysis.Analysis(TemplateSettings, run, toys, interest)
+ANALYSIS = analysis.Analysis(
+    settings=TemplateSettings,
+    inputs=TemplateSettings,
+    read=lambda settings: settings,
+    source=NotImplemented,
+    run=run,
+    toys=toys,
+    interest=interest,
+)

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from pdfbayes.engine import analysis
+from pdfbayes.engine.restaging import latent_draws, over_draws
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import latent_draws, over_draws
 from pdfbayes.models.template.model import NUISANCE
 from pdfbayes.models.template.problem import Problem
 from pdfbayes.models.template.settings import TemplateSettings

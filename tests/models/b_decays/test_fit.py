@@ -8,20 +8,27 @@ from scipy import stats
 import pdfbayes as pb
 from pdfbayes.engine import modes
 from pdfbayes.engine.target.program import make_target
-from pdfbayes.models.b_decays.fitting import BDecaySettings, prepare
-from pdfbayes.models.b_decays.model import Predictions, b_decays_model
-from pdfbayes.models.b_decays.polynomials import POLYNOMIALS
+from pdfbayes.io.quoted.table import read_measurements
+from pdfbayes.models.b_decays.data import read
+from pdfbayes.models.b_decays.fitting import source
+from pdfbayes.models.b_decays.model import b_decays_model
+from pdfbayes.models.b_decays.polynomials import MEASUREMENTS, POLYNOMIALS, read_polynomials
+from pdfbayes.models.b_decays.predictions import Predictions
+from pdfbayes.models.b_decays.settings import BDecaySettings
 
 
 def misses(kind):
     """Return our predictions less flavio's, in units of each observable's smallest error."""
-    problem, stored = prepare(BDecaySettings.parse({})), json.loads(POLYNOMIALS.read_text("utf-8"))
-    names, observed = list(stored["observables"]), np.array(problem.quoted.quantity)
-    errors = (problem.arguments["plus"] + problem.arguments["minus"]) / 2
-    predictions = Predictions.of(problem.polynomials, names)
+    inputs, stored = read(BDecaySettings.parse({})), json.loads(POLYNOMIALS.read_text("utf-8"))
+    names, observed = (
+        list(stored["observables"]),
+        np.array(read_measurements(MEASUREMENTS).quantity),
+    )
+    errors = (inputs.plus + inputs.minus) / 2
+    predictions = Predictions.of(read_polynomials(POLYNOMIALS), names)
     found = [
         predictions.at(
-            dict(zip(problem.free, point["at"], strict=True)), np.array(point["nuisances"])
+            dict(zip(inputs.free, point["at"], strict=True)), np.array(point["nuisances"])
         )
         - np.array(point["flavio"])
         for point in stored["checks"][kind]
@@ -54,7 +61,7 @@ def test_the_example_finds_and_weighs_both_solutions(example):
 
 
 def test_the_search_finds_both_solutions_whatever_the_seed():
-    target = make_target(b_decays_model, prepare(BDecaySettings.parse({})).arguments)
+    target = make_target(b_decays_model, source(read(BDecaySettings.parse({}))).data)
     for seed in range(10):
         assert modes.search(target, None, None, np.random.default_rng(seed)).weights[1] > 0.05
 
@@ -63,7 +70,7 @@ def test_the_search_finds_both_solutions_whatever_the_seed():
 def test_the_weights_agree_between_seeds_and_with_nested_sampling():
     weights = [pb.fit_b_decays(seed=seed).results["solutions"][0]["weight"] for seed in range(10)]
     assert np.ptp(weights) < 0.03
-    data, halves = prepare(BDecaySettings.parse({})).arguments, []
+    data, halves = source(read(BDecaySettings.parse({}))).data, []
     for ends in ((-10.0, 0.0), (0.0, 10.0)):
         half = data | {"priors": data["priors"] | {"C10": dist.Uniform(*ends)}}
         halves.append(pb.evidence(b_decays_model, half, "nested", error=0.04))
@@ -87,7 +94,8 @@ def test_own_measurements_and_polynomials(tmp_path):
         "experiment,observable,value,stat\nX,rate,2,+0.4 -0.2\nX,A,0.05,0.1\n"
     )
     files = {"measurements": tmp_path / "m.csv", "polynomials": tmp_path / "p.json"}
-    found = pb.fit_b_decays(**files).results
+    fit = pb.fit_b_decays(**files)
+    found = fit.results
 
     def likelihood(c):
         return stats.norm.pdf((c**2 - 2) / np.where(c**2 > 2, 0.4, 0.2)) * stats.norm.pdf(
@@ -105,3 +113,26 @@ def test_own_measurements_and_polynomials(tmp_path):
     (tmp_path / "m.csv").write_text("experiment,observable,value,stat\nX,rat,2,0.4\n")
     with pytest.raises(pb.InputError, match=r"m.csv, X.*Did you mean 'rate'"):
         pb.fit_b_decays(**files)
+
+    # The stored fit needs none of its files.
+    fit.save(tmp_path / "fit.nc")
+    (tmp_path / "p.json").unlink()
+    loaded = pb.load(tmp_path / "fit.nc")
+    z = pb.evidence(loaded)
+    assert abs(z.log_z - np.log(likelihood(c).mean() / 0.3)) < 4 * z.error + 1e-3
+    assert pb.goodness_of_fit(loaded).p_value == found["p_value"]
+    names = ["measured[rate, X]", "measured[A, X]"]
+    assert list(pb.pulls(loaded).index) == list(pb.loo(loaded).points.index) == names
+    positive = pb.with_priors(loaded, {"c": dist.Uniform(0, 4)})
+    positive.save(tmp_path / "positive.nc")
+    positive = pb.load(tmp_path / "positive.nc")
+    factor = pb.compare({"both": loaded, "positive": positive}).bayes_factor("positive", "both")
+    assert (
+        abs(factor - likelihood(c[c > 0]).mean() / likelihood(c).mean()) < 4 * factor.error + 1e-3
+    )
+    pb.update(positive, loaded).save(tmp_path / "twice.nc")
+    twice = pb.load(tmp_path / "twice.nc")
+    mean = np.average(c[c > 0], weights=likelihood(c[c > 0]) ** 2)
+    assert abs(twice.mean("c") - mean) < 4 * twice.mean("c").error
+    assert len(pb.pulls(twice)) == 4
+    assert (pb.toys(loaded, 2).truth("c") == 1).all()
