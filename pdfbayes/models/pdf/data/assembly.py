@@ -23,17 +23,35 @@ from pdfbayes.theory.inclusive import dis_theory
 _MOST_MISMATCH = 2.0  # of measurement and theory, as a factor; more is a matter of units
 
 
-def assemble(settings: DataSettings, alpha_s: np.ndarray) -> Observables:
-    """Return the points that pass the cuts; `alpha_s` holds the values that the fit can take."""
-    parts, notes = [], []
-    for entry in settings.data:
-        for data_set in read_entry(entry):
-            keep = passes(data_set, settings.q2_min, settings.w2_min)
-            if keep.any():
-                parts.append(_with_theory(data_set, entry, keep, settings))
-                _check(parts[-1], alpha_s)
-            else:
-                notes.append(f"The cuts leave no point of {data_set.name}.")
+def read_cut(
+    entry: DataEntry, settings: DataSettings, alpha_s: np.ndarray
+) -> list[Observables | str]:
+    """Return each of an entry's data sets after the cuts, or a note that they leave nothing."""
+    found: list[Observables | str] = []
+    for data_set in read_entry(entry):
+        keep = passes(data_set, settings.q2_min, settings.w2_min)
+        if keep.any():
+            found.append(part := _with_theory(data_set, entry, keep, settings))
+            _check(part, alpha_s)
+        else:
+            found.append(f"The cuts leave no point of {data_set.name}.")
+    return found
+
+
+def assemble(
+    settings: DataSettings,
+    alpha_s: np.ndarray,
+    entries: Iterable[Observables | DataEntry | str] = (),
+) -> Observables:
+    """Return the points that pass the cuts; `alpha_s` holds the values that the fit can take.
+
+    Any `entries` take the place of the settings' own, and may have been through `read_cut`.
+    """
+    found: list[Observables | str] = []
+    for entry in entries or settings.data:
+        found += read_cut(entry, settings, alpha_s) if isinstance(entry, DataEntry) else [entry]
+    parts = [each for each in found if isinstance(each, Observables)]
+    notes = [each for each in found if isinstance(each, str)]
     if not parts:
         raise InputError(
             f"'q2_min' is {settings.q2_min:g} and 'w2_min' is {settings.w2_min:g}, which leaves "
