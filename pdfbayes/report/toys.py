@@ -1,6 +1,7 @@
 """What a study of toys prints, and its summary and report."""
 
 import numpy as np
+import pandas as pd
 
 from pdfbayes import registry
 from pdfbayes.engine.analysis import Analysis
