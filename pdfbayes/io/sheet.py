@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pdfbayes.errors import InputError
+from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, numbers, read_pages, split
 
 _MOST_TITLE_LINES = 2000
@@ -60,6 +60,16 @@ class Sheet:
         if found is None and self.rows:
             raise InputError(f"{self.path} has no column '{keys[0]}'.")
         return found or []
+
+    def allow(self, *keys: str) -> None:
+        """Refuse any other column, unless its heading starts with "ignore:"."""
+        for title, _ in self.columns():
+            if key_of(title) not in keys and not key_of(title).startswith("ignore:"):
+                absent = [key for key in keys if key not in map(key_of, self.header)]
+                raise InputError(
+                    f"{self.path}: {unknown('column', title, absent)} To leave it out, rename it "
+                    f"'ignore:{title}'."
+                )
 
 
 def name_and_unit(text: str) -> tuple[str, str]:

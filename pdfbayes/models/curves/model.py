@@ -7,7 +7,7 @@ import numpyro
 import numpyro.distributions as dist
 
 from pdfbayes.engine.target.functions import Formula, sample_all
-from pdfbayes.stats.counts import Counts, positive
+from pdfbayes.stats.counts import Counts
 
 
 def histogram_model(
@@ -16,7 +16,7 @@ def histogram_model(
     """Poisson `counts`, of the curve's integrals by `nodes` and `weights` (bin, node)."""
     density = jnp.broadcast_to(curve({"x": nodes.ravel()} | sample_all(priors)), nodes.size)
     rate = jnp.sum(density.reshape(nodes.shape) * weights, axis=1)
-    numpyro.sample("counts", Counts(jnp.where(jnp.isnan(rate), rate, positive(rate))), obs=counts)
+    numpyro.sample("counts", Counts(rate), obs=counts)
 
 
 def efficiency_model(

@@ -14,7 +14,7 @@ from pdfbayes.engine.target.functions import Formula
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import demand, numbers
 from pdfbayes.io.functions import function_of, named_function
-from pdfbayes.io.histograms import edges_of, histogram_of, reference
+from pdfbayes.io.histograms import counts_of, reference
 from pdfbayes.io.quoted.table import from_sheet
 from pdfbayes.io.sheet import Sheet, key_of, read_sheet, rows_of
 from pdfbayes.models.combination import problem as combination
@@ -134,23 +134,10 @@ def _points(settings: CurveSettings, curve: Callable[..., Any]) -> Problem:
 
 
 def _histogram(settings: CurveSettings, curve: Callable[..., Any]) -> Problem:
-    edges: tuple[np.ndarray, ...] | None
-    if isinstance(settings.data, list) and settings.data and isinstance(settings.data[0], dict):
-        sheet = _sheet(settings.data, ())
-        counts, edges = numbers(sheet.path, sheet.require("counts")), edges_of(sheet)
-    else:
-        found = histogram_of(settings.data, "The histogram")
-        counts, edges = found.values, found.edges
-        if found.variances is not None and not np.allclose(found.variances, counts):
-            raise InputError(
-                "The histogram is weighted, so its bins are not Poisson. Fit it as points."
-            )
+    found = counts_of(settings.data, "The histogram")
+    counts, edges = found.values, found.edges
     if not edges or len(edges) > 1 or not (np.diff(edges[0]) > 0).all():
         raise InputError("The histogram needs one axis with rising edges, as in (counts, edges).")
-    if (negative := counts < 0).any():
-        raise InputError(
-            f"The histogram's bin {negative.argmax() + 1} is negative, {counts[negative][0]:g}."
-        )
     if (counts % 1).any() and np.isclose([counts.sum(), counts @ np.diff(edges[0])], 1, 1e-3).any():
         raise InputError("The histogram is normalised to 1, but a Poisson fit needs its counts.")
     x = (edges[0][1:] + edges[0][:-1]) / 2

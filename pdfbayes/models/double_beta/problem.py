@@ -12,7 +12,7 @@ from scipy.special import gammainc
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import numbered
-from pdfbayes.io.histograms import histogram_of
+from pdfbayes.io.histograms import counts_of
 from pdfbayes.models.double_beta.data import FWHM, checked_window, read_events, read_partitions
 from pdfbayes.models.double_beta.exact import SignalPosterior, signal_posterior
 from pdfbayes.models.double_beta.model import double_beta_model, spectrum_model
@@ -202,11 +202,9 @@ def _assigned(events: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
 def _binned(
     settings: DoubleBetaSettings, given: Spectrum, events: pd.DataFrame | None, window: Any
 ) -> Problem:
-    histogram = None if given.counts is None else histogram_of(given.counts, "'spectrum.counts'")
+    histogram = None if given.counts is None else counts_of(given.counts, "'spectrum.counts'")
     if (window and len(window) > 1) or (histogram and len(histogram.edges or [0]) > 1):
         raise InputError("A binned fit takes one axis, and a 'window' without gaps.")
-    if histogram and (negative := histogram.values < 0).any():
-        raise InputError(f"'spectrum.counts' is negative in bin {negative.argmax() + 1}.")
     if histogram and histogram.edges:
         (edges,), (low, high) = histogram.edges, window[0] if window else (-np.inf, np.inf)
         inside = (edges[:-1] >= low - 1e-9) & (edges[1:] <= high + 1e-9)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.histograms import Histogram, histogram_of
+from pdfbayes.io.histograms import Histogram, counts_of, histogram_of
 from pdfbayes.models.template.data import Workspace
 from pdfbayes.models.template.settings import ChannelSettings, Process
 
@@ -44,7 +44,8 @@ class _Binning:
         self.size = len(edges) - 1 if edges else None
 
     def read(self, given: Any, key: str) -> Histogram:
-        found = histogram_of(given, what := f"'{self.prefix}.{key}'")
+        what = f"'{self.prefix}.{key}'"
+        found = (counts_of if key == "observed" else histogram_of)(given, what)
         if self.size is None:
             self.size, self.sized_by = found.values.size, key
         if found.values.size != self.size:

@@ -12,7 +12,7 @@ from numpyro.distributions import Distribution
 from pdfbayes.engine.target.functions import Formula, sample_all
 from pdfbayes.models.template.constraints import Constraints
 from pdfbayes.models.template.yields import Yields
-from pdfbayes.stats.counts import Counts, positive
+from pdfbayes.stats.counts import Counts
 
 NUISANCE = "nuisance"
 
@@ -64,5 +64,5 @@ def template_model(counts: jax.Array, yields: Yields, parameters: Parameters) ->
     if parameters.constraints is not None:
         sites[NUISANCE] = numpyro.sample(NUISANCE, parameters.constraints.in_coordinates())
     # A process may go negative, as with interference. A bin's total cannot.
-    expected = positive(yields.at(parameters.vector(sites)).sum(axis=0))
+    expected = yields.at(parameters.vector(sites)).sum(axis=0)
     numpyro.sample("counts", Counts(expected), obs=counts)
