@@ -5,6 +5,9 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+# Exit statuses
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+
 
 class InputError(ValueError):
     """Something the user gave is wrong; the message says what, in one paragraph."""

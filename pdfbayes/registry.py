@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Literal
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.types import Model
+from pdfbayes.types import Json, Model
 
 # A card's `model`, and the folder under models/ that holds all of it.
 MODELS = {
@@ -46,6 +46,26 @@ class Entry:
     functions: Names = field(default_factory=dict)
     programs: Names = field(default_factory=dict)
     figures: Names = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Command:
+    """One entry of `COMMANDS` in a model's ``commands.py``, whose heavy imports must wait.
+
+    Attributes
+    ----------
+    function
+        Its name is the command's, and its docstring the help. It returns the exit status.
+    arguments
+        By name or flag, the keywords of argparse's ``add_argument``.
+    card
+        With "reads" the command also takes a card, which the function gets as `job`. With "makes"
+        the function returns a name, a card and changes to it, which are run as by `pdfbayes run`.
+    """
+
+    function: Callable[..., object]
+    arguments: Mapping[str, Json]
+    card: Literal["reads", "makes"] | None = None
 
 
 def _package(model: str) -> str:

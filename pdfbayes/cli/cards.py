@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pdfbayes.errors import InputError, beside, unknown
 from pdfbayes.io.documents import parse_yaml, read_yaml
 from pdfbayes.registry import examples
+from pdfbayes.types import Json
 
 
 def example(name: str) -> Path:
@@ -22,12 +22,12 @@ def locate(name: str) -> Path:
     if path.is_file():
         return path
     if name.lower() not in examples() and (path.suffix or path.name != name or path.exists()):
-        advice = "." if beside(path) else ". 'pdfbayes init hera' writes one to edit."
+        advice = "." if beside(path) else ". 'pdfbayes init NAME' writes an example to edit."
         raise InputError(f"There is no card file {name}{beside(path)}{advice}")
     return example(name)
 
 
-def read(path: Path, overrides: Sequence[str]) -> dict[Any, Any]:
+def read(path: Path, overrides: Sequence[str]) -> Json:
     """Return a card's content, with each KEY=VALUE of `overrides` put in."""
     card = read_yaml(path)
     if not isinstance(card, dict):
@@ -35,7 +35,7 @@ def read(path: Path, overrides: Sequence[str]) -> dict[Any, Any]:
     return changed(card, overrides)
 
 
-def changed(card: dict[Any, Any], overrides: Sequence[str]) -> dict[Any, Any]:
+def changed(card: Json, overrides: Sequence[str]) -> Json:
     """Put each KEY=VALUE of `overrides` into the card, and return it."""
     for override in overrides:
         dotted, equals, text = override.partition("=")
@@ -52,5 +52,5 @@ def changed(card: dict[Any, Any], overrides: Sequence[str]) -> dict[Any, Any]:
     return card
 
 
-def _spelling(name: str, section: dict[Any, Any]) -> Any:
+def _spelling(name: str, section: Json) -> str:
     return next((key for key in section if str(key).lower() == name.lower()), name)

@@ -1,57 +1,63 @@
 """A run's folder: choosing one that holds no earlier results, and filling it all at once."""
 
-import contextlib
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from filelock import Timeout
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.atomic import replacing
-
-if TYPE_CHECKING:
-    from pdfbayes.engine.result import Fit
+from pdfbayes.io.atomic import publish
 
 POSTERIOR, SUMMARY, REPORT = FILES = ("posterior.nc", "summary.json", "report.html")
 
-
-def choose(out: Path | None, name: str, overwrite: bool) -> Path:
-    """Return the folder to write to, or say before the fit why that will not work."""
-    folder = out.expanduser() if out else Path("results", name)
-    if out and (folder / "study.json").exists():
-        raise InputError(f"{folder} holds a study of toys. Choose another --out.")
-    if _is_taken(folder) and not overwrite:
-        if out:
-            raise InputError(
-                f"{folder} already holds results. Choose another --out, or add --overwrite."
-            )
-        folder = _next_free(folder)
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise InputError(f"Results cannot go to {folder}: {nearest} is not a writable folder.")
-    return folder
+_Held = list[tuple[str, int, int]]
 
 
-def write(folder: Path, fit: "Fit", texts: Mapping[str, str], overwrite: bool) -> Path:
-    """Write the fit and `texts`, and return the folder: a new one if another run got there first.
+@dataclass(frozen=True)
+class Destination:
+    """A folder, and the results that it `held` before the fit, which may be replaced."""
 
-    Each file gets its name only when all are complete.
-    """
-    if _is_taken(folder) and not overwrite:
-        folder = _next_free(folder)
-    with contextlib.ExitStack() as staged:
-        for name, text in texts.items():
-            staged.enter_context(replacing(folder / name)).write_text(text, encoding="utf-8")
-        fit.save(folder / POSTERIOR, overwrite=True)
-    return folder
+    folder: Path
+    held: _Held
+
+    @classmethod
+    def choose(cls, out: Path | None, name: str, overwrite: bool) -> "Destination":
+        """Return where to write, or say before the fit why that will not work."""
+        folder = out.expanduser() if out else Path("results", name)
+        if out and (folder / "study.json").exists():
+            raise InputError(f"{folder} holds a study of toys. Choose another --out.")
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise InputError(f"Results cannot go to {folder}: {nearest} is not a writable folder.")
+        if _results_in(folder) and not overwrite:
+            if out:
+                raise InputError(
+                    f"{folder} already holds results. Choose another --out, or add --overwrite."
+                )
+            folder = next(_free_beside(folder))
+        return cls(folder, _results_in(folder))
+
+    def write(self, contents: Mapping[str, bytes]) -> Path:
+        """Write the files and return their folder: a new one if another run got there first."""
+        beside = (Destination(folder, []) for folder in _free_beside(self.folder))
+        return next(each.folder for each in itertools.chain([self], beside) if each._took(contents))
+
+    def _took(self, contents: Mapping[str, bytes]) -> bool:
+        try:
+            return publish(self.folder, contents, lambda: _results_in(self.folder) == self.held)
+        except Timeout:
+            return False
 
 
-def _is_taken(folder: Path) -> bool:
-    return any(os.path.lexists(folder / name) for name in (*FILES, "study.json"))
+def _results_in(folder: Path) -> _Held:
+    there = [name for name in (*FILES, "study.json") if os.path.lexists(folder / name)]
+    return [(name, (s := (folder / name).lstat()).st_ino, s.st_mtime_ns) for name in there]
 
 
-def _next_free(folder: Path) -> Path:
+def _free_beside(folder: Path) -> Iterator[Path]:
     base = folder if folder.name not in ("", "..") else folder / "results"
     numbered = (base.with_name(f"{base.name}-{n}") for n in itertools.count(2))
-    return next(path for path in numbered if not os.path.lexists(path))
+    return (path for path in numbered if not os.path.lexists(path))

@@ -1,72 +1,24 @@
 """`pdfbayes run`: from a card to a folder of results and a verdict."""
 
 import json
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
-
-from pydantic import Field, create_model
 
 from pdfbayes import registry
-from pdfbayes.cli import cards, folders
-from pdfbayes.engine.analysis import Analysis
-from pdfbayes.engine.batches.settings import ToySettings
-from pdfbayes.engine.options import Options, SamplingOptions
+from pdfbayes.cli import cards
+from pdfbayes.cli.folders import POSTERIOR, REPORT, SUMMARY, Destination
+from pdfbayes.engine.job import Job
 from pdfbayes.engine.result import Fit
-from pdfbayes.errors import InputError, quietly
+from pdfbayes.engine.storage import file_content
+from pdfbayes.errors import BAD_INPUT, NOT_CONVERGED, InputError, quietly
 from pdfbayes.io.documents import plain
 from pdfbayes.io.typeset import listing
 from pdfbayes.report.page import render
-from pdfbayes.settings import Settings
-
-NOT_CONVERGED = 3
-
-
-@dataclass(frozen=True)
-class Job:
-    """A validated card."""
-
-    name: str
-    model: Analysis
-    settings: Settings
-    options: Options
-    toys: ToySettings | None
-
-    @classmethod
-    def of(cls, card: dict[Any, Any], folder: Path = Path()) -> "Job":
-        """Check a card against the keys of the model that it names; paths start at `folder`."""
-        named = [value for key, value in card.items() if str(key).lower() == "model"]
-        if not named:
-            raise InputError(
-                f"The key 'model' is missing. Its choices are: {', '.join(registry.MODELS)}."
-            )
-        name = str(named[0]).lower()
-        model = registry.module(name, "fitting").ANALYSIS
-        shared = {"seed": (int, Options.model_fields["seed"]), "model": (str, ...)}
-        sampling = create_model(
-            "Sampling",
-            __base__=SamplingOptions,
-            ess=(float, Field(model.settings.ESS, ge=100, le=1e7)),
-        )
-        fields: dict[str, Any] = shared | {"sampling": (sampling, sampling.parse({}))}
-        kind = create_model(
-            "Card", __base__=model.settings, toys=(ToySettings | None, None), **fields
-        )
-        parsed = kind.parse(card, folder)
-        values = parsed.model_dump(exclude={"model", "toys"})
-        options = Options.parse(values.pop("sampling") | {"seed": values.pop("seed")})
-        return cls(name, model, model.settings.parse(values), options, parsed.toys)
-
-    @property
-    def card(self) -> dict[str, Any]:
-        """The card with every default filled in."""
-        sampling = self.options.model_dump()
-        shared = {"seed": sampling.pop("seed"), "sampling": sampling}
-        shared |= {"toys": self.toys.model_dump()} if self.toys else {}
-        return {"model": self.name, **self.settings.model_dump(), **shared}
+from pdfbayes.types import Json
 
 
 @contextmanager
@@ -82,50 +34,68 @@ def opened(card: str, overrides: Sequence[str]) -> Iterator[Job]:
 
 def run(card: str, out: Path | None, overrides: Sequence[str], overwrite: bool) -> int:
     """Run a card, and return the exit status."""
-    began = time.perf_counter()
-    folder = folders.choose(out, cards.locate(card).stem, overwrite)
+    began, destination = (
+        time.perf_counter(),
+        Destination.choose(out, cards.locate(card).stem, overwrite),
+    )
     with opened(card, overrides) as job:
         fit = job.model.run(job.settings, job.options, None)
-    return _finish(job, fit, folder, overwrite, began)
+    return _finish(job, fit, destination, began)
 
 
-def combine(
-    tables: Sequence[str], out: Path | None, overrides: Sequence[str], overwrite: bool
+def run_made(
+    name: str, card: Json, out: Path | None, overrides: Sequence[str], overwrite: bool
 ) -> int:
-    """Run the card that combining these files or this PDG identifier stands for."""
-    began = time.perf_counter()
-    folder = folders.choose(out, Path(tables[0]).stem.replace(":", "-"), overwrite)
-    job = Job.of(cards.changed({"model": "combination", "data": [*tables]}, overrides))
-    return _finish(job, job.model.run(job.settings, job.options, None), folder, overwrite, began)
+    """Run a card that a model's command has made from its arguments."""
+    began, destination = time.perf_counter(), Destination.choose(out, name, overwrite)
+    job = Job.of(cards.changed(card, overrides))
+    return _finish(job, job.model.run(job.settings, job.options, None), destination, began)
 
 
-def _finish(job: Job, fit: Fit, folder: Path, overwrite: bool, began: float) -> int:
-    """Write and print the results."""
+def _finish(job: Job, fit: Fit, destination: Destination, began: float) -> int:
+    """Write and print the results; neither fails because the other does."""
     fit.tree.attrs["card"] = json.dumps(plain(job.card))
-    report = registry.module(job.name, "report")
-    with quietly():
-        if hasattr(report, "further_results"):
-            fit.tree.attrs["results"] = json.dumps(plain(fit.results | report.further_results(fit)))
-        summary = plain(_summary(job, fit))
-        notes = summary["results"].get("notes", [])
-        texts = {
-            folders.SUMMARY: json.dumps(summary, indent=1, allow_nan=False),
-            folders.REPORT: render(
-                fit, registry.entry(job.name).title, notes, report.sections(fit)
-            ),
-        }
-    folder = folders.write(folder, fit, texts, overwrite)
-
-    print(fit.verdict, end="\n\n")
-    if not fit.converged:
-        print("Do not quote these numbers:")
-    print(listing(fit.highlights, notes))
-    print(f"\nFinished in {time.perf_counter() - began:.0f} s. Open {folder / folders.REPORT}")
+    texts, fault = {}, None
+    try:
+        with quietly():
+            texts = _texts(job, fit)
+    except Exception as error:  # it is raised again once the fit is safe
+        fault, destination = error, Destination(destination.folder, [])  # and replaces nothing
+    contents = {POSTERIOR: file_content(fit.tree)} | {n: t.encode() for n, t in texts.items()}
+    try:
+        folder = destination.write(contents)
+    except OSError as error:
+        _show(fit)
+        print(
+            f"\nError: {error.filename or destination.folder} could not be written: "
+            f"{error.strerror or error}. None of {', '.join(contents)} was kept, and earlier "
+            "results are as they were. Make room, or choose another --out.",
+            file=sys.stderr,
+        )
+        return BAD_INPUT
+    _show(fit)
+    if fault:
+        print(f"\nThe fit is in {folder / POSTERIOR}, but its report failed.", file=sys.stderr)
+        raise fault
+    if folder != destination.folder:
+        print(f"\nAnother run has written to {destination.folder}, so this one is in {folder}.")
+    print(f"\nFinished in {time.perf_counter() - began:.0f} s. Open {folder / REPORT}")
     return 0 if fit.converged else NOT_CONVERGED
 
 
-def _summary(job: Job, fit: Fit) -> dict[str, Any]:
-    return {
+def _show(fit: Fit) -> None:
+    print(fit.verdict, end="\n\n")
+    if not fit.converged:
+        print("Do not quote these numbers:")
+    with quietly():
+        print(listing(fit.highlights, fit.results.get("notes", [])))
+
+
+def _texts(job: Job, fit: Fit) -> dict[str, str]:
+    report = registry.module(job.name, "report")
+    if hasattr(report, "further_results"):
+        fit.tree.attrs["results"] = json.dumps(plain(fit.results | report.further_results(fit)))
+    summary = {
         "format_version": fit.tree.attrs["format_version"],
         "model": job.name,
         "converged": fit.converged,
@@ -134,4 +104,9 @@ def _summary(job: Job, fit: Fit) -> dict[str, Any]:
         "parameters": fit.summary().to_dict("index"),
         "card": job.card,
         "sampling": fit.sampling,
+    }
+    title, notes = registry.entry(job.name).title, fit.results.get("notes", [])
+    return {
+        SUMMARY: json.dumps(plain(summary), indent=1, allow_nan=False),
+        REPORT: render(fit, title, notes, report.sections(fit)),
     }

@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from pdfbayes.cli import folders
-from pdfbayes.cli.run import NOT_CONVERGED, opened
+from pdfbayes.cli.run import opened
 from pdfbayes.engine.batches import running
 from pdfbayes.engine.batches.folder import Folder, Shard
 from pdfbayes.engine.batches.interface import scan_points
@@ -24,11 +24,12 @@ from pdfbayes.engine.batches.settings import ToySettings
 from pdfbayes.engine.batches.simulation import Truth
 from pdfbayes.engine.batches.study import Study
 from pdfbayes.engine.result import load
-from pdfbayes.errors import InputError, quietly, unknown
+from pdfbayes.errors import NOT_CONVERGED, InputError, quietly, unknown
 from pdfbayes.io.documents import plain
 from pdfbayes.io.typeset import listing
 from pdfbayes.report.toys import compose, notes_on, problems
 from pdfbayes.runtime import use_compilation_cache
+from pdfbayes.types import Json
 
 
 def run(
@@ -59,7 +60,7 @@ def merge(folders: Sequence[Path], out: Path) -> int:
     return _finish(running.merge(folders, out), out, began)
 
 
-def _study(card: str, overrides: list[str], n: int) -> tuple[Study, dict[str, Any]]:
+def _study(card: str, overrides: list[str], n: int) -> tuple[Study, Json]:
     """Return the study, with a card of its own behind each point of the scan, and the card."""
     with opened(card, overrides) as job:
         asked, resolved = job.toys or ToySettings.parse({}), plain(job.card)
@@ -94,16 +95,18 @@ def _study(card: str, overrides: list[str], n: int) -> tuple[Study, dict[str, An
     # What is only reported may change between runs.
     defining = {key: value for key, value in resolved.items() if key != "limit_level"}
     identity = _by_content(defining | {"toys": asked.model_dump(exclude={"parameter", "level"})})
-    return Study(parts, identity, labels), resolved
+    return Study(parts, cast(Json, identity), labels), resolved
 
 
-def _by_content(value: Any) -> Any:
+def _by_content(value: object) -> object:
     """Put a digest of each file in the place of its path, which may differ between machines."""
     if isinstance(value, dict):
         return {key: _by_content(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [_by_content(member) for member in value]
-    for text in (value, value.rpartition(":")[0]) if isinstance(value, str) else ():
+    if not isinstance(value, str):
+        return value
+    for text in (value, value.rpartition(":")[0]):
         with contextlib.suppress(OSError):
             path = Path(text) / folders.POSTERIOR if Path(text).is_dir() else Path(text)
             if path.is_absolute():
@@ -144,10 +147,12 @@ def _finish(toys: Toys, out: Path, began: float) -> int:
         folders.SUMMARY: json.dumps(plain(summary), indent=1, allow_nan=False),
         folders.REPORT: page,
     }
-    for name, text in texts.items():
-        with kept.writing(name) as partial:
-            partial.write_text(text, encoding="utf-8")
-    print(toys.headline, *(f"  - {text}" for text in problems(toys)), sep="\n")
-    print(f"\n{listing(highlights, notes_on(toys, asked))}\n")
+    try:
+        for name, text in texts.items():
+            with kept.writing(name) as partial:
+                partial.write_text(text, encoding="utf-8")
+    finally:
+        print(toys.headline, *(f"  - {text}" for text in problems(toys)), sep="\n")
+        print(f"\n{listing(highlights, notes_on(toys, asked))}\n")
     print(f"Finished in {time.perf_counter() - began:.0f} s. Open {out / folders.REPORT}")
     return 0 if toys.converged.all() else NOT_CONVERGED

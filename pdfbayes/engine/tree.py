@@ -15,7 +15,7 @@ from pdfbayes.stats.diagnostics import Diagnostics
 if TYPE_CHECKING:
     from pdfbayes.engine.sampling import Sample
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SAMPLE_DIMS = ("chain", "draw")
 _RESERVED = (*SAMPLE_DIMS, "diagnostic")
 _PACKAGES = ("pdfbayes", "jax", "numpyro", "blackjax", "numpy", "xarray", "nnpdf-data")

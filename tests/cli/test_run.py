@@ -5,7 +5,10 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from threading import Barrier
 
 import pytest
 import yaml
@@ -15,7 +18,8 @@ from hypothesis import strategies as st
 import pdfbayes as pb
 from pdfbayes.cli import cards, folders
 from pdfbayes.cli.main import execute
-from pdfbayes.cli.run import Job
+from pdfbayes.engine.job import Job
+from pdfbayes.models.combination import fitting, report
 from pdfbayes.registry import MODELS
 
 COMMAND = [sys.executable, "-m", "pdfbayes"]
@@ -79,19 +83,55 @@ def test_earlier_results_are_kept_unless_asked(capsys):
     assert json.loads(earlier.read_text())["model"] == "pdf"
 
 
-def test_a_run_that_finishes_second_takes_another_folder(herapdf):
-    first, second = (folders.write(Path("out"), herapdf, {}, overwrite=False) for _ in range(2))
-    assert (first, second) == (Path("out"), Path("out-2"))
+@pytest.fixture
+def finished(example, monkeypatch):
+    """Make `pdfbayes run outlier` return a fit that is there already, with a short report."""
+    fit = pb.load(example("outlier"))
+    monkeypatch.setattr(fitting, "ANALYSIS", replace(fitting.ANALYSIS, run=lambda *_: fit))
+    monkeypatch.setattr("pdfbayes.cli.run.render", lambda *_: "page")
+    monkeypatch.setattr(report, "sections", lambda fit: [])
+    return ["run", "outlier", "--out", "results/out"]
 
 
-def test_a_failed_write_leaves_no_file(herapdf, monkeypatch):
-    def full(*_, **__):
-        raise OSError("No space left on device")
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_runs_that_finish_together_each_keep_their_files_together(overwrite):
+    def write(number):
+        barrier.wait()
+        return chosen.write(dict.fromkeys(folders.FILES, b"%d" % number))
 
-    monkeypatch.setattr(pb.Fit, "save", full)
-    with pytest.raises(OSError, match="No space"):
-        folders.write(Path("out"), herapdf, {folders.SUMMARY: "{}"}, overwrite=False)
-    assert not list(Path("out").iterdir())
+    for attempt in range(10):
+        chosen, barrier = folders.Destination.choose(Path(f"{attempt}"), "", overwrite), Barrier(4)
+        with ThreadPoolExecutor(4) as threads:
+            used = list(threads.map(write, range(4)))
+        assert chosen.folder in used
+        for number, folder in enumerate(used):
+            assert [path.read_bytes() for path in folder.iterdir()] == [b"%d" % number] * 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+def test_on_a_full_disk_the_results_are_printed_and_nothing_is_left(finished, capsys):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        status = execute(finished)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    printed = capsys.readouterr()
+    assert (status, list(Path().iterdir())) == (2, [])
+    assert printed.out.startswith("Converged")
+    assert "1.09" in printed.out
+    assert "posterior.nc could not be written: File too large" in printed.err
+
+
+def test_a_report_that_fails_loses_neither_this_fit_nor_the_earlier(finished, monkeypatch):
+    assert execute(finished) == 0
+    monkeypatch.setattr(report, "sections", lambda fit: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        execute([*finished, "--overwrite"])
+    assert pb.load("results/out-2").converged
+    assert Path("results/out/report.html").read_text() == "page"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

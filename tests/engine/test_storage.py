@@ -7,6 +7,8 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 
 import pdfbayes as pb
 from pdfbayes import plots
@@ -53,12 +55,11 @@ def test_saving_never_overwrites_unasked(fit, tmp_path):
 
 
 def test_an_interrupted_save_keeps_the_earlier_file(fit, tmp_path, monkeypatch):
-    def interrupted(self, path, **_):
-        path.write_text("half")
+    def interrupted(_):
         raise KeyboardInterrupt
 
     (tmp_path / "fit.nc").write_text("earlier")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    monkeypatch.setattr("os.fsync", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fit.save(tmp_path / "fit.nc", overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
@@ -75,6 +76,45 @@ def test_files_that_cannot_be_read_say_why(fit, tmp_path):
     pb.Fit(future).save(tmp_path / "future.nc")
     with pytest.raises(pb.InputError, match="Upgrade pdfbayes"):
         pb.load(tmp_path / "future.nc")
+
+
+@given(st.data())
+def test_any_damage_is_found(fit, tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "damaged.nc"
+    if not (whole := path.with_name("whole.nc")).exists():
+        fit.save(whole)
+    content = bytearray(whole.read_bytes())
+    start = data.draw(st.integers(0, len(content) - 1) | st.just(len(content) - 70))
+    match data.draw(st.sampled_from(["zeroed", "flipped", "cut off"])):
+        case "zeroed":
+            content[start : start + 16384] = bytes(len(content[start : start + 16384]))
+        case "flipped":
+            content[start] ^= 1
+        case "cut off":
+            del content[start:]
+    path.write_bytes(content)
+    with pytest.raises(pb.InputError, match="damaged"):
+        pb.load(path)
+
+
+def test_other_programs_read_the_file_and_may_write_the_tree(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    with xr.open_datatree(tmp_path / "fit.nc") as tree:
+        assert tree["posterior"].equals(fit.tree["posterior"])
+    pb.load(tmp_path / "fit.nc").tree.to_netcdf(tmp_path / "again.nc")
+    xr.testing.assert_identical(pb.load(tmp_path / "again.nc").tree, fit.tree)
+
+
+def test_damage_to_a_study_is_found(tmp_path):
+    pb.merge(STORED / "toys_1", tmp_path)
+    content = (tmp_path / "toys.nc").read_bytes()
+    (tmp_path / "toys.nc").write_bytes(content[:-3000] + bytes(1000) + content[-2000:])
+    with pytest.raises(pb.InputError, match="checksum"):
+        pb.load_toys(tmp_path)
+    text = (tmp_path / "study.json").read_text()
+    (tmp_path / "study.json").write_text(text.replace('"size": 4', '"size": 3'))
+    with pytest.raises(pb.InputError, match="checksum"):
+        pb.merge(tmp_path, tmp_path / "again")
 
 
 def test_format_1_opens_and_gives_the_results_it_was_stored_with():

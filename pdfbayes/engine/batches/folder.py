@@ -1,5 +1,6 @@
 """A study's folder: its definition, its finished chunks, and joining the folders of shards."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -7,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from pdfbayes.engine.batches.summaries import Summaries
 from pdfbayes.engine.storage import check_version
 from pdfbayes.errors import InputError
 from pdfbayes.io.archives import read_arrays
-from pdfbayes.io.atomic import replacing
+from pdfbayes.io.atomic import publish, replacing
 from pdfbayes.io.documents import read_json
+from pdfbayes.types import Json
 
-FORMAT_VERSION = 1
 DEFINITION, CHUNKS = "study.json", "chunks"
 
 
@@ -53,28 +53,34 @@ class Folder:
 
     path: Path
 
-    def definition(self) -> dict[str, Any]:
+    def definition(self) -> Json:
         """Return the stored definition."""
         if not (self.path / DEFINITION).is_file():
             raise InputError(f"{self.path} holds no study: it has no {DEFINITION}.")
         found = read_json(self.path / DEFINITION)
-        check_version(self.path, found if isinstance(found, dict) else {}, FORMAT_VERSION)
+        check_version(self.path, found if isinstance(found, dict) else {})
+        stored = found.pop("checksum", None)
+        if (stored or found["format_version"] > 1) and stored != _checksum(found):
+            raise InputError(f"{self.path / DEFINITION} is damaged: its checksum does not hold.")
         return found
 
-    def claim(self, definition: dict[str, Any], shard: Shard | None) -> None:
+    def claim(self, definition: Json, shard: Shard | None) -> None:
         """Start the study here, or check that the one that is here is the same."""
-        if (self.path / DEFINITION).exists():
-            if difference := _difference(self.definition(), definition):
-                raise InputError(
-                    f"{self.path} holds a different study: {difference}. Choose another folder."
-                )
-        elif others := [
-            n for n in ("summary.json", "report.html", CHUNKS) if (self.path / n).exists()
-        ]:
-            raise InputError(f"{self.path} already holds {others[0]}. Choose another folder.")
-        else:
-            with self.writing(DEFINITION) as partial:
-                partial.write_text(json.dumps(definition, indent=1), encoding="utf-8")
+        names = (DEFINITION, "posterior.nc", "summary.json", "report.html", CHUNKS)
+
+        def present() -> list[str]:
+            return [name for name in names if (self.path / name).exists()]
+
+        text = json.dumps(definition | {"checksum": _checksum(definition)}, indent=1)
+        with self._explained():
+            if not present():
+                publish(self.path, {DEFINITION: text.encode()}, lambda: not present())
+        if DEFINITION not in present():
+            raise InputError(f"{self.path} already holds {present()[0]}. Choose another folder.")
+        if difference := _difference(self.definition(), definition):
+            raise InputError(
+                f"{self.path} holds a different study: {difference}. Choose another folder."
+            )
         if shard and shard.count > 1:
             with self.writing(f"{CHUNKS}/shard-{shard.number}-of-{shard.count}") as partial:
                 partial.touch()
@@ -82,9 +88,13 @@ class Folder:
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """Yield a path to write to, which takes the place of the file `name` when it is whole."""
+        with self._explained(), replacing(self.path / name) as partial:
+            yield partial
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with replacing(self.path / name) as partial:
-                yield partial
+            yield
         except OSError as error:
             raise InputError(
                 f"Cannot write to {self.path}: {error.strerror or error}. The finished chunks are "
@@ -118,13 +128,17 @@ class Folder:
         return [Shard(int(name[1]), int(name[3])) for name in names]
 
 
-def _difference(old: Any, new: Any, key: str = "") -> str:
+def _checksum(definition: Json) -> str:
+    return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
+
+
+def _difference(old: object, new: object, key: str = "") -> str:
     """Describe the first difference between two definitions, if there is one."""
     if isinstance(old, dict) and isinstance(new, dict):
         inside = (
             _difference(old.get(name), new.get(name), f"{key}.{name}")
             for name in {**old, **new}
-            if name not in ("versions", "card")  # a card's paths differ between machines
+            if name not in ("format_version", "versions", "card")  # its paths vary by machine
         )
         return next(filter(None, inside), "")
     if key == ".probe":

@@ -13,11 +13,10 @@ import xarray as xr
 from scipy.special import ndtri
 
 from pdfbayes.engine.batches import studies
-from pdfbayes.engine.batches.folder import FORMAT_VERSION
 from pdfbayes.engine.batches.summaries import BY_QUANTITY, LEVELS, SAMPLERS, Summaries, gathered
 from pdfbayes.engine.elements import Names
 from pdfbayes.engine.result import check_level
-from pdfbayes.engine.storage import check_version, open_tree, write_tree
+from pdfbayes.engine.storage import open_tree, write_tree
 from pdfbayes.errors import ConvergenceWarning, InputError, unknown
 from pdfbayes.io.typeset import Table
 
@@ -210,5 +209,4 @@ def load_toys(path: str | os.PathLike[str]) -> Toys:
     dataset = open_tree(path).to_dataset()
     if "study" not in dataset.attrs:
         raise InputError(f"{path} holds no batch of fits. A single fit opens with pb.load.")
-    check_version(path, dataset.attrs, FORMAT_VERSION)
     return Toys(dataset)

@@ -5,19 +5,22 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+import xarray as xr
 from pydantic import Field
 
 from pdfbayes import runtime
 from pdfbayes.engine.batches import folder, study
-from pdfbayes.engine.batches.folder import FORMAT_VERSION, Folder, Shard
+from pdfbayes.engine.batches.folder import Folder, Shard
 from pdfbayes.engine.batches.result import FILE, Toys
 from pdfbayes.engine.progress import progress_bar
-from pdfbayes.engine.tree import versions
+from pdfbayes.engine.storage import file_content
+from pdfbayes.engine.tree import FORMAT_VERSION, versions
 from pdfbayes.errors import InputError
 from pdfbayes.settings import Settings
+from pdfbayes.types import Json
 
 
 class Where(Settings):
@@ -28,10 +31,10 @@ class Where(Settings):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     chunk_size: int | None = Field(None, ge=1)
     progress: bool | None = None
-    executor: Any = None
+    executor: object = None
 
 
-def carry_out(plan: study.Study, where: Where, card: dict[str, Any] | None = None) -> Toys:
+def carry_out(plan: study.Study, where: Where, card: Json | None = None) -> Toys:
     """Make the fits that are not yet in the folder, and return all of this shard."""
     shard = Shard.parse(where.shard)
     if not (where.executor is None or isinstance(where.executor, Executor)):
@@ -43,7 +46,7 @@ def carry_out(plan: study.Study, where: Where, card: dict[str, Any] | None = Non
     wanted = shard.indices(plan.size)
     if not len(wanted):
         raise InputError(f"The shard {shard} is empty, as the study has only {plan.size} fits.")
-    definition: dict[str, Any] = {"format_version": FORMAT_VERSION, "size": plan.size}
+    definition: Json = {"format_version": FORMAT_VERSION, "size": plan.size}
     definition |= {"identity": plan.identity, "scan": plan.scan, "card": card}
     definition |= {"probe": plan.probe() if where.out else None, "versions": versions()}
     definition = json.loads(
@@ -86,5 +89,5 @@ def merge(folders: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]
 
 def _saved(toys: Toys, kept: Folder) -> Toys:
     with kept.writing(FILE) as partial:
-        toys.save(partial)
+        partial.write_bytes(file_content(xr.DataTree(toys.dataset)))
     return toys

@@ -1,21 +1,27 @@
-"""`pdfbayes predict` and `pdfbayes export`: using a finished parton fit."""
+"""The parton fit's commands. Their heavy imports wait until one is run."""
 
 import json
 import re
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pdfbayes.cli.run import NOT_CONVERGED
-from pdfbayes.engine.result import Fit, load
-from pdfbayes.errors import InputError, quietly
-from pdfbayes.models.pdf.results import predictions
-from pdfbayes.models.pdf.results.export import export_lhapdf
+from pdfbayes.errors import NOT_CONVERGED, InputError, quietly
+from pdfbayes.registry import Command
+from pdfbayes.types import Json
+
+if TYPE_CHECKING:
+    from pdfbayes.engine.job import Job
+    from pdfbayes.engine.result import Fit
 
 _LARGEST_MATRIX = 12  # rows of correlations that a terminal can show
 
 
 def predict(folder: Path, grids: list[Path], bins: str | None, evolve: bool, as_json: bool) -> int:
-    """Print the posterior of each bin, and return the exit status."""
+    """Print the posterior of every bin of PineAPPL grids; needs the 'grids' extra."""
+    from pdfbayes.engine.result import load
+    from pdfbayes.models.pdf.results import predictions
+
     chosen, fit = None if bins is None else _parse_bins(bins), load(folder)
     with quietly():
         found = predictions.predict(fit, *grids, bins=chosen, evolve=evolve)
@@ -39,7 +45,10 @@ def predict(folder: Path, grids: list[Path], bins: str | None, evolve: bool, as_
 
 
 def export(folder: Path, lhapdf: Path, hessian: bool, members: int | None, overwrite: bool) -> int:
-    """Write an LHAPDF6 set, and return the exit status."""
+    """Write a parton fit as an LHAPDF6 set, with α_s per member."""
+    from pdfbayes.engine.result import load
+    from pdfbayes.models.pdf.results.export import export_lhapdf
+
     fit = load(folder)
     with quietly():
         written = export_lhapdf(fit, lhapdf, hessian=hessian, members=members, overwrite=overwrite)
@@ -48,7 +57,21 @@ def export(folder: Path, lhapdf: Path, hessian: bool, members: int | None, overw
     return _status(fit)
 
 
-def _status(fit: Fit) -> int:
+def closure(job: "Job", n: int, truth: str, understate: list[str], as_json: bool) -> int:
+    """Fit data simulated from known partons, and print how often the intervals hold the truth."""
+    from pdfbayes.models.pdf.closure.command import run
+
+    return run(job, n, truth, understate, as_json)
+
+
+def tables(folder: Path, overwrite: bool) -> int:
+    """Build the shipped DIS and evolution tables; needs the 'theory' extra."""
+    from pdfbayes.models.pdf.build import build
+
+    return build(folder, overwrite)
+
+
+def _status(fit: "Fit") -> int:
     if fit.converged:
         return 0
     print(fit.verdict, file=sys.stderr)
@@ -61,3 +84,40 @@ def _parse_bins(text: str) -> list[int]:
     if not all(ranges):
         raise InputError(f"--bins is {text!r}, but must list bins and ranges, as 0,4-9 does.")
     return [bin for span in ranges for bin in span]
+
+
+_FIT: Json = {"folder": {"type": Path, "metavar": "DIR", "help": "the results of a parton fit"}}
+_SWITCH: Json = {"action": "store_true"}
+_PREDICT: Json = {
+    "grids": {"type": Path, "nargs": "+", "metavar": "GRID", "help": "PineAPPL grids or FK tables"},
+    "--json": _SWITCH | {"dest": "as_json", "help": "print a list, one entry per bin"},
+    "--bins": {"metavar": "LIST", "help": "only these bins of each grid, as in 0,4-9"},
+    "--evolve": _SWITCH | {"help": "evolve to an FK table's higher input scale"},
+}
+_EXPORT: Json = {
+    "--lhapdf": {"type": Path, "required": True, "metavar": "FOLDER", "help": "it names the set"},
+    "--hessian": _SWITCH | {"help": "symmetric eigenvectors in place of replicas"},
+    "--members": {"type": int, "metavar": "N", "help": "how many members follow member 0"},
+    "--overwrite": _SWITCH | {"help": "replace the set that is in the folder"},
+}
+_CLOSURE: Json = {
+    "-n": {"type": int, "default": 200, "help": "how many data sets to simulate; by default 200"},
+    "--truth": {"default": "published", "help": "'published' (HERAPDF2.0), or a form's best fit"},
+    "--understate": {
+        "action": "append",
+        "default": [],
+        "metavar": "SET=FACTOR",
+        "help": "simulates that data set's systematics so many times larger than quoted",
+    },
+    "--json": _SWITCH | {"dest": "as_json", "help": "print every quantity, as JSON"},
+}
+_TABLES: Json = {
+    "folder": {"type": Path, "metavar": "DIR", "help": "where to write them"},
+    "--overwrite": _SWITCH | {"help": "replace tables that are there"},
+}
+COMMANDS = [
+    Command(predict, _FIT | _PREDICT),
+    Command(export, _FIT | _EXPORT),
+    Command(closure, _CLOSURE, "reads"),
+    Command(tables, _TABLES),
+]

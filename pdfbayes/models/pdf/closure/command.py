@@ -1,29 +1,25 @@
 """`pdfbayes closure`: the coverage of a card's fit, on simulated data."""
 
 import json
-from collections.abc import Sequence
 
-from pdfbayes.cli.run import NOT_CONVERGED, opened
-from pdfbayes.errors import InputError
+from pdfbayes.engine.job import Job
+from pdfbayes.errors import NOT_CONVERGED, InputError
 from pdfbayes.io.documents import plain
 from pdfbayes.models.pdf.closure import coverage
 from pdfbayes.models.pdf.closure.truth import Study
 from pdfbayes.models.pdf.settings import PdfSettings
 
 
-def run(
-    card: str, overrides: Sequence[str], n: int, truth: str, understate: list[str], as_json: bool
-) -> int:
+def run(job: Job, n: int, truth: str, understate: list[str], as_json: bool) -> int:
     """Print the coverage, and return the exit status."""
     for item in understate:
         if "=" not in item:
             raise InputError(f"--understate needs SET=FACTOR, as in 'NC e+p 300=3'; got '{item}'.")
     factors = {name.strip(): text for name, text in (item.rsplit("=", 1) for item in understate)}
     study = Study.parse({"n": n, "truth": truth, "understate": factors})
-    with opened(card, overrides) as job:
-        if not isinstance(job.settings, PdfSettings):
-            raise InputError("A closure test needs a card with 'model: pdf'.")
-        result = coverage.run(study, job.settings, job.options, progress=None)
+    if not isinstance(job.settings, PdfSettings):
+        raise InputError("A closure test needs a card with 'model: pdf'.")
+    result = coverage.run(study, job.settings, job.options, progress=None)
     record = study.model_dump() | {
         "not_converged": (~result.converged).sum(),
         "summary": result.summary().to_dict("index"),
