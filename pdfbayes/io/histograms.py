@@ -81,7 +81,7 @@ def axis_edges(axis: PlottableAxis) -> Float[np.ndarray, " edge"] | None:
     bins = [axis[index] for index in range(len(axis))]
     if not bins or any(np.shape(pair) != (2,) for pair in bins):
         return None
-    return np.array([bins[0][0], *(pair[1] for pair in bins)], float)
+    return np.append(np.array(bins, float)[:, 0], np.ravel(bins)[-1])
 
 
 def _floats(given: object) -> np.ndarray:
