@@ -82,7 +82,8 @@ def tabulate(xf, alpha_s, x, scales):
 
 
 def convolve(xf, alpha_s, files):
-    """Return PineAPPL's own result with proton partons, for each (path, bins)."""
+    """Return PineAPPL's own result in QCD with proton partons, for each (path, bins)."""
+    from pineappl.boc import Order
     from pineappl.convolutions import Conv, ConvType
     from pineappl.grid import Grid
 
@@ -92,5 +93,6 @@ def convolve(xf, alpha_s, files):
         grid = Grid.read(path)
         grid.rotate_pid_basis(type(grid.pid_basis).Pdg)
         chosen = np.array(bins, dtype=np.uint64)
-        results.append(grid.convolve([proton], [xf], alpha_s, bin_indices=chosen))
+        qcd = Order.create_mask(grid.orders(), 9, 0, False)
+        results.append(grid.convolve([proton], [xf], alpha_s, qcd, chosen))
     return results

@@ -1,15 +1,17 @@
 """Theory as linear maps from xf at the input scale, tabulated in the strong coupling."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
-from pdfbayes.physics.xgrid import XGrid, chebyshev_nodes, lagrange_weights
+from pdfbayes.physics.xgrid import AnyArray, Selection, chebyshev_nodes, lagrange_weights
 
 INPUT_PARTONS = ("g", "u", "ubar", "d", "dbar", "s", "sbar")
+InputXf = Float[np.ndarray, "draw input_parton x_node"]  # xf at the input scale, on `GRID`
+Draws = Float[np.ndarray, "draw"]
 
 
 @dataclass(frozen=True)
@@ -21,69 +23,55 @@ class Scheme:
     bottom_mass: float = 4.5
 
 
-def _low_scale(alpha_s: Any) -> Any:
+def _low_scale(alpha_s: AnyArray) -> AnyArray:
     """Return 1 / (1/α_s - 6), roughly α_s at 2 GeV, in which predictions are near polynomial."""
     return alpha_s / (1 - 6 * alpha_s)
 
 
-def coupling_weights(nodes: Any, alpha_s: Any) -> Any:
+def coupling_weights(nodes: AnyArray, alpha_s: AnyArray | float) -> AnyArray:
     """Return the weights (..., node) that interpolate tables at the `nodes` to `alpha_s`."""
     return lagrange_weights(_low_scale(nodes), _low_scale(alpha_s + 0 * nodes[0]))
 
 
-def coupling_nodes(low: float, high: float, n: int) -> np.ndarray:
+def coupling_nodes(low: float, high: float, n: int) -> Float[np.ndarray, "n"]:
     """Return the `n` values of α_s(M_Z) from `low` to `high` that interpolate best."""
-    nodes = chebyshev_nodes(_low_scale(low), _low_scale(high), n)
+    ends = _low_scale(np.array([low, high]))
+    nodes = chebyshev_nodes(ends[0], ends[1], n)
     return (nodes / (1 + 6 * nodes)).round(6)
+
+
+def check_coupling(alpha_s: ArrayLike, nodes: Float[np.ndarray, "node"]) -> None:
+    """Raise an `InputError` unless the `nodes` cover every value of `alpha_s`."""
+    alpha_s = np.ravel(alpha_s)
+    for outside in alpha_s[~((alpha_s >= nodes[0]) & (alpha_s <= nodes[-1]))]:
+        raise InputError(
+            f"'alpha_s' is {outside}, but the theory tables run from {nodes[0]} to {nodes[-1]} and "
+            "are never extrapolated."
+        )
 
 
 @dataclass(frozen=True)
 class Table:
-    """Quantities that are linear in xf at the input scale.
+    """Quantities that are linear in xf at the input scale, at rising values of α_s(M_Z)."""
 
-    Attributes
-    ----------
-    values
-        Shape (α_s node, *quantity, input parton, x node).
-    alpha_s
-        The values of α_s(M_Z) at the nodes, in increasing order.
-    grid
-        The x nodes.
-    """
-
-    values: np.ndarray
-    alpha_s: np.ndarray
-    grid: XGrid
-
-    def select(self, keep: np.ndarray) -> "Table":
-        """Return the quantities that a mask or an index array picks."""
-        return replace(self, values=self.values[:, keep])
+    values: Float[np.ndarray, "alpha_s *quantity input_parton x_node"]
+    alpha_s: Float[np.ndarray, "alpha_s"]
 
     def fixed_at(self, alpha_s: float) -> "Table":
         """Return the table with a single node, at the given coupling."""
-        values = np.tensordot(self._weights(np.array([alpha_s])), self.values, axes=1)
-        return Table(values, np.array([alpha_s]), self.grid)
+        nodes = np.array([alpha_s])
+        return Table(np.tensordot(self._weights(nodes), self.values, axes=1), nodes)
 
-    def apply(self, xf: np.ndarray, alpha_s: ArrayLike) -> np.ndarray:
-        """Return shape (draw, *quantity) for `xf` of shape (draw, input parton, x node)."""
+    def apply(self, xf: InputXf, alpha_s: ArrayLike) -> Float[np.ndarray, "draw *quantity"]:
+        """Return the quantities for each draw of xf and α_s(M_Z)."""
         weights = self._weights(np.broadcast_to(alpha_s, len(xf)))
         flat = xf.reshape(len(xf), -1)
         maps = self.values.reshape(len(self.alpha_s), -1, flat.shape[1])
         total = sum(w[:, None] * flat @ map.T for w, map in zip(weights.T, maps, strict=True))
         return np.reshape(total, (len(xf), *self.values.shape[1:-2]))
 
-    def check_coupling(self, alpha_s: ArrayLike) -> None:
-        """Raise an `InputError` unless the nodes cover `alpha_s`."""
-        alpha_s = np.asarray(alpha_s)
-        outside = alpha_s[~((alpha_s >= self.alpha_s[0]) & (alpha_s <= self.alpha_s[-1]))]
-        if outside.size:
-            raise InputError(
-                f"'alpha_s' is {outside[0]}, but the theory tables run from {self.alpha_s[0]} to "
-                f"{self.alpha_s[-1]} and are never extrapolated."
-            )
-
-    def _weights(self, alpha_s: np.ndarray) -> np.ndarray:
-        self.check_coupling(alpha_s)
+    def _weights(self, alpha_s: Draws) -> Float[np.ndarray, "draw alpha_s"]:
+        check_coupling(alpha_s, self.alpha_s)
         return coupling_weights(self.alpha_s, alpha_s)
 
 
@@ -98,18 +86,18 @@ class DisTheory:
     table
         The observable of each point.
     scale_shifts
-        Shape (point, 2): the fractional change of a prediction when the renormalisation scale,
+        The fractional change of a prediction when the renormalisation scale,
         and when the factorisation scale, grows by a factor of 2.
     longitudinal, f2_share
-        Shape (point,): the fractions of a prediction that are its F_L and its F₂ term.
+        The fractions of a prediction that are its F_L and its F₂ term.
     """
 
     table: Table
-    scale_shifts: np.ndarray
-    longitudinal: np.ndarray
-    f2_share: np.ndarray
+    scale_shifts: Float[np.ndarray, "point 2"]
+    longitudinal: Float[np.ndarray, "point"]
+    f2_share: Float[np.ndarray, "point"]
 
-    def select(self, keep: np.ndarray) -> "DisTheory":
+    def select(self, keep: Selection) -> "DisTheory":
         """Return the points that a mask or an index array picks."""
         rest = (self.scale_shifts[keep], self.longitudinal[keep], self.f2_share[keep])
-        return DisTheory(self.table.select(keep), *rest)
+        return DisTheory(replace(self.table, values=self.table.values[:, keep]), *rest)

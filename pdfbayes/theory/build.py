@@ -62,10 +62,10 @@ def build_theory(
         rows.append(np.einsum("tp,tpfn->pfn", targets, [proton, proton[:, _ISOSPIN_PARTNERS]]))
         expected = np.tensordot(functions, nucleons, axes=([4, 5], [1, 2]))
         terms.append([np.sum(project(expected, (term,)).T * targets, axis=0) for term in range(3)])
-    f2, fl, xf3 = Table(np.array(terms), alpha_s, GRID).fixed_at(reference.ALPHA_S).values[0]
+    f2, fl, xf3 = Table(np.array(terms), alpha_s).fixed_at(reference.ALPHA_S).values[0]
     varied = np.einsum("tp,tps->ps", targets, [project(done["proton"]), project(done["neutron"])])
     return DisTheory(
-        table=Table(np.array(rows), alpha_s, GRID),
+        table=Table(np.array(rows), alpha_s),
         scale_shifts=varied[:, 1:] / varied[:, :1],
         longitudinal=fl / (f2 + fl + xf3),
         f2_share=f2 / (f2 + fl + xf3),

@@ -19,7 +19,7 @@ from pdfbayes.physics.evolution import (
     X_NODES,
     x_weights,
 )
-from pdfbayes.physics.tables import INPUT_PARTONS, Table, coupling_weights
+from pdfbayes.physics.tables import INPUT_PARTONS, Table, check_coupling, coupling_weights
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.files.evolution_tables import read_kernels
 
@@ -73,7 +73,7 @@ def _sectors(q: float, flavours: int | None) -> list[tuple[slice, slice, np.ndar
 
 
 def _node_weights(alpha_s: np.ndarray) -> np.ndarray:
-    Table(np.empty(0), ALPHA_S_NODES, GRID).check_coupling(alpha_s)
+    check_coupling(alpha_s, ALPHA_S_NODES)
     return coupling_weights(ALPHA_S_NODES, alpha_s)
 
 
@@ -86,7 +86,7 @@ def evolution_table(x: ArrayLike, q: float, flavours: int | None = None) -> Tabl
     for rows, sources, kernels in _sectors(q, flavours):
         terms = FROM_BASIS[:, rows], weights @ kernels, _FROM_INPUT[sources]
         values += np.einsum("pr,arsxn,si->apxin", *terms, optimize=True)
-    return Table(values, ALPHA_S_NODES, GRID)
+    return Table(values, ALPHA_S_NODES)
 
 
 def running_coupling(alpha_s: ArrayLike, q: float, flavours: int | None = None) -> np.ndarray:

@@ -39,17 +39,22 @@ def input_scale(table: GridFile, evolve: bool) -> float:
 
 def built_in_coupling(table: GridFile) -> float:
     """Return the α_s(M_Z) of `table`, or NaN if its metadata do not say."""
-    card = _theory_card(table)
+    card = theory_card(table)
     return card.get("alphas", math.nan) if abs(card.get("Qref", 0) - M_Z) < 0.1 else math.nan
 
 
-def built_in_order(table: GridFile) -> int | None:
-    """Return 0 for LO, 1 for NLO and so on, or None if the metadata do not say."""
-    order = _theory_card(table).get("PTO", -1)
-    return int(order) if order in range(5) else None
+def caveats(table: GridFile) -> list[str]:
+    """Return a sentence for each way in which the theory of `table` may not be the fit's."""
+    card = theory_card(table)
+    applies = {
+        "does not state its α_s. Check that it is the fit's": math.isnan(built_in_coupling(table)),
+        "has varied scales built in (XIR, XIF)": {card.get("XIR", 1), card.get("XIF", 1)} != {1},
+        "has QED evolution built in, which the fit lacks": card.get("QED", 0) != 0,
+    }
+    return [f"This FK table {text}." for text, found in applies.items() if found]
 
 
-def _theory_card(table: GridFile) -> dict[str, float]:
+def theory_card(table: GridFile) -> dict[str, float]:
     """Return the numbers of the theory card that the NNPDF tools store, if there is one."""
     try:
         card = json.loads(table.metadata.get("theory_card") or table.metadata["theory"])

@@ -15,7 +15,7 @@ from pdfbayes.physics.evolution import ALPHA_S_NODES, PDG_IDS, Q_MAX, Q_MIN, x_w
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import ROUNDING, Evolution, flavours_at, running_coupling
 from pdfbayes.theory.files.pineappl_grids import Block, GridFile, read_grids
-from pdfbayes.theory.fk_tables import built_in_coupling, built_in_order, input_scale
+from pdfbayes.theory.fk_tables import built_in_coupling, caveats, input_scale, theory_card
 
 _SAME_SCALE = 1e-4  # in ln Q; xf changes by about a tenth of that
 _SAME_COUPLING = 2e-5  # α_s at 91.2 GeV, which many tables quote, is within this of α_s(M_Z)
@@ -29,10 +29,7 @@ def read_convolution(path: str | os.PathLike[str], evolve: bool = False) -> "Con
 
 @dataclass(frozen=True)
 class Convolution:
-    """The `bins` of a file, counted from 0 as they are there.
-
-    Channels with a top quark, a photon or a lepton count as zero; `neglected` names their ids.
-    """
+    """The `bins` of a file, counted from 0 as they are there."""
 
     file: GridFile
     bins: np.ndarray
@@ -63,29 +60,31 @@ class Convolution:
         return tuple(self.file.metadata.get(f"x{i + 1}_label", "") for i in range(count))
 
     @property
-    def fixed_alpha_s(self) -> float | None:
-        """The α_s(M_Z) built into an FK table, NaN if it does not say, and None for a grid."""
-        return built_in_coupling(self.file) if self.file.fk_table else None
-
-    @property
     def order(self) -> str:
         """The perturbative order, in words."""
+        loops: float = self.file.summed[-1][0] - self.file.born
         if self.file.fk_table:
-            loops = built_in_order(self.file)
-            return "not stated" if loops is None else f"{'N' * loops}LO QCD"
-        # The Born term of QCD is the one with the fewest couplings, and of those the most α_s.
-        strong, weak = min(self.file.orders, key=lambda order: (sum(order), -order[0]))
-        filled = max(block.power for block in self.file.blocks)
-        highest = max(s for s, w in self.file.orders if w == weak and s <= max(filled, strong))
-        mixed = any(w != weak for _, w in self.file.orders)
-        return f"{'N' * (highest - strong)}LO QCD" + " with electroweak terms" * mixed
+            loops = theory_card(self.file).get("PTO", -1)
+        return f"{'N' * int(loops)}LO QCD" if loops in range(9) else "not stated"
 
     @property
-    def neglected(self) -> list[int]:
-        """The PDG ids of the partons that the file has weights for and the fit does not have."""
-        used = {block.channel for block in self.file.blocks}
-        ids = {pid for channel in used for pids, _ in self.file.channels[channel] for pid in pids}
-        return sorted(ids - _ROW.keys())
+    def notes(self) -> list[str]:
+        """Sentences on which orders are summed, and on what is left out."""
+        file = self.file
+        summed, left_out = (
+            ", ".join(f"α_s^{strong} α^{weak}" for strong, weak in orders)
+            for orders in (file.summed, file.left_out)
+        )
+        omitted = f" The electroweak orders {left_out} are left out." if left_out else ""
+        notes = caveats(file) if file.fk_table else [f"The orders {summed} are summed.{omitted}"]
+        used = {block.channel for block in file.blocks}
+        ids = {pid for channel in used for pids, _ in file.channels[channel] for pid in pids}
+        if neglected := sorted(ids - _ROW.keys()):
+            notes.append(
+                "The fit has no top quark, photon or lepton, so channels with the PDG ids "
+                f"{', '.join(map(str, neglected))} count as zero."
+            )
+        return notes
 
     def select(self, keep: ArrayLike) -> "Convolution":
         """Return the bins that a mask or an index array picks."""
@@ -118,9 +117,9 @@ class Convolution:
 
     def check_coupling(self, alpha_s: ArrayLike) -> None:
         """Raise an `InputError` if this is an FK table, and `alpha_s` is not the one built in."""
-        built_in, alpha_s = self.fixed_alpha_s, np.ravel(alpha_s)
-        if built_in is None:
+        if not self.file.fk_table:
             return
+        built_in, alpha_s = built_in_coupling(self.file), np.ravel(alpha_s)
         if np.ptp(alpha_s) > 0 or abs(alpha_s[0] - built_in) > _SAME_COUPLING:
             value = "" if math.isnan(built_in) else f" = {built_in:g}"
             raise InputError(

@@ -1,6 +1,5 @@
 """NNLO FONLL-C theory for any points of inclusive deep-inelastic scattering."""
 
-import contextlib
 import hashlib
 import importlib.util
 from pathlib import Path
@@ -12,13 +11,11 @@ from pdfbayes.errors import InputError
 from pdfbayes.physics.dis import Kinematics, checked
 from pdfbayes.physics.tables import DisTheory, Scheme, Table
 from pdfbayes.physics.xgrid import GRID
-from pdfbayes.runtime import cache_directory
 from pdfbayes.theory import reference
 from pdfbayes.theory.files import theory_tables
+from pdfbayes.theory.files.cache import cached
 
-__all__ = ["DisTheory", "build_shipped", "dis_theory"]
-
-TABLE_VERSION = 1  # raise it whenever built tables change, so that no cache holds stale ones
+TABLE_VERSION = 2  # raise it whenever built tables change, so that no cache holds stale ones
 _SAME = 1e-6  # the relative difference within which two points are the same
 _PACKAGES = ("hoppet", "yadism")
 
@@ -64,13 +61,7 @@ def _coordinates(at: Kinematics) -> np.ndarray:
 def _cached(at: Kinematics) -> DisTheory:
     points = np.array([at.x, at.q2, at.y]).tobytes() + _coordinates(at)[:, 3:].tobytes()
     name = f"dis-theory-{TABLE_VERSION}-{hashlib.sha256(points).hexdigest()[:24]}.npz"
-    path = cache_directory() / name
-    theory = theory_tables.read_cached(path)
-    if theory is None:
-        theory = _build(at)
-        with contextlib.suppress(OSError):
-            theory_tables.write_cached(theory, path)
-    return theory
+    return cached(name, DisTheory, lambda: _build(at))
 
 
 def _build(at: Kinematics) -> DisTheory:
@@ -88,7 +79,7 @@ def _build(at: Kinematics) -> DisTheory:
 def _join(first: DisTheory, second: DisTheory) -> DisTheory:
     values = np.concatenate([first.table.values, second.table.values], axis=1)
     return DisTheory(
-        Table(values, first.table.alpha_s, GRID),
+        Table(values, first.table.alpha_s),
         np.concatenate([first.scale_shifts, second.scale_shifts]),
         np.concatenate([first.longitudinal, second.longitudinal]),
         np.concatenate([first.f2_share, second.f2_share]),

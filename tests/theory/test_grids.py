@@ -8,7 +8,8 @@ import pdfbayes as pb
 from pdfbayes.cli.main import execute
 from pdfbayes.physics.evolution import ALPHA_S_NODES
 from pdfbayes.physics.tables import coupling_weights
-from pdfbayes.theory.grids import read_convolution
+from pdfbayes.theory.files.pineappl_grids import read_grids
+from pdfbayes.theory.grids import Convolution, read_convolution
 from tests.evolved import TOY, changed, convolve, with_hoppet
 
 pineappl = pytest.importorskip("pineappl")
@@ -18,6 +19,9 @@ LHC = [
     "lhc/CMSTTBARTOT13TEV-TOPDIFF13TEVTOT",
 ]
 DIS, FK_TABLE = "dis/HERA_NC_300GEV_EP_SIGMARED", "fktable/HERA_CC_318GEV_EM_SIGMARED"
+# As for top quarks: three leading orders, of which QCD's is not the first, and a logarithm.
+ELECTROWEAK = [(*powers, 0, 0, 0) for powers in ((1, 1), (0, 2), (2, 0), (2, 1), (3, 0))]
+ELECTROWEAK.append((3, 0, 1, 0, 0))
 CHANNELS = {
     1: [[([2], 1.0), ([-1], 0.5)], [([21], 1.0)], [([22], 1.0), ([6], 1.0)]],
     2: [[([2, -1], 1.0), ([4, 2], 0.3)], [([21, 1], 1.0), ([-2, 21], 2.0)], [([22, 6], 1.0)]],
@@ -96,10 +100,31 @@ def test_other_beams_bases_and_scales_match_pineappl(tmp_path):
         write_grid(tmp_path / "pbar", (-2212,)),
         write_grid(tmp_path / "two", scales=([50.0, 4000.0], [9.0, 30.0, 700.0])),
         write_table(tmp_path / "table", 1.9),
+        write_grid(tmp_path / "weak", orders=ELECTROWEAK),
+        write_grid(tmp_path / "gluon 0", (2212, -2212), channels=[[([0, 2], 1.0), ([1, 0], 2.0)]]),
+        write_grid(tmp_path / "twice", orders=[(1, 2, 0, 0, 0)] * 2, scales=([100.0, 100.0],)),
     ]
     (expected,) = with_hoppet(convolve, [(None, 0.121)], [(path, []) for path in paths])
     for path, values in zip(paths, expected, strict=True):
         np.testing.assert_allclose(read_convolution(path).apply(TOY, 0.121)[0], values, 1e-4)
+
+
+@pytest.mark.slow
+def test_every_published_grid_matches_pineappl(reference):
+    grids = [Convolution.of(f) for f in read_grids(sorted(reference("global").glob("*/*.lz4")))]
+    grids = [grid.select(np.setdiff1d(grid.bins, [*grid.out_of_range])) for grid in grids]
+    (expected,) = with_hoppet(convolve, [(None, 0.118)], [(g.file.path, g.bins) for g in grids])
+    for grid, values in zip(grids, expected, strict=True):
+        found = grid.apply(TOY, 0.118)[0]
+        np.testing.assert_allclose(found, values, 1e-3, err_msg=str(grid.file.path))
+
+
+def test_electroweak_orders_are_left_out_and_named(hera, reference):
+    found = pb.predict(hera, reference("global/grids/ATLAS_WP_7TEV.pineappl.lz4"), bins=[0])
+    (row,) = found.summary().to_dict("records")
+    assert row["mean"] == pytest.approx(577, rel=0.1)  # ATLAS's measurement, in pb
+    assert (row["order"], row["orders_left_out"]) == ("NLO QCD", [[0, 3]])
+    assert "α_s^0 α^2, α_s^1 α^2 are summed. The electroweak orders α_s^0 α^3 are" in repr(found)
 
 
 @pytest.mark.parametrize("hadrons", [(2212,), (2212, -2212)])
@@ -112,7 +137,7 @@ def test_the_form_in_a_basis_gives_the_same_values(tmp_path, hadrons):
     found = form @ c if chosen.hadrons == 1 else form @ c @ c
     np.testing.assert_allclose(found, whole.apply(c[:, None] * TOY, 0.116)[0, [2, 0, 2]], 1e-4)
     assert chosen.bin_limits.tolist() == [[[2, 6]], [[0, 0.5]], [[2, 6]]]
-    assert (chosen.bin_labels, chosen.fixed_alpha_s) == (("",), None)
+    assert chosen.bin_labels == ("",)
 
 
 def test_an_fk_table_needs_its_scale_and_its_coupling(hera, tmp_path):
@@ -136,6 +161,7 @@ def test_an_fk_table_needs_its_scale_and_its_coupling(hera, tmp_path):
     ("given", "message"),
     [
         ({"kind": (True, False)}, "polarised parton"),
+        ({"metadata": {"polarized": "True"}}, "polarised parton"),
         ({"kind": (False, True)}, "fragmentation function"),
         ({"hadrons": (2212, 1000822080)}, "nucleus .* 1000822080"),
         ({"x": (1e-8, 0.1, 0.2)}, "Bin 0 of .* needs x = 1e-08"),

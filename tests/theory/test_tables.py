@@ -36,7 +36,7 @@ POINTS, SHIPPED = theory_tables.read_shipped()
 def hera_points():
     """The measurements of HERAPDF2.0's fit, and their kinematics."""
     sets = read_entry(DataEntry(set="hera"))
-    at = Kinematics.join([data_set.kinematics for data_set in sets])
+    at = Kinematics.join([data_set.targets[0] for data_set in sets])
     data = Measurements.join([data_set.measurements for data_set in sets])
     return data.select(at.q2 >= 3.5), at.select(at.q2 >= 3.5)
 

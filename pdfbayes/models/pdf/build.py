@@ -4,8 +4,8 @@ import importlib.util
 from pathlib import Path
 
 from pdfbayes.errors import InputError
-from pdfbayes.models.pdf.data.assembly import passes
 from pdfbayes.models.pdf.data.catalogue import EXPERIMENTS, read_entry
+from pdfbayes.models.pdf.data.cuts import passes
 from pdfbayes.models.pdf.settings import DataEntry
 from pdfbayes.physics.dis import Kinematics
 from pdfbayes.theory.files.theory_tables import SHIPPED
@@ -20,8 +20,7 @@ def shipped_points() -> Kinematics:
         at.select(passes(data_set, _Q2_MIN, _W2_MIN))
         for name in EXPERIMENTS
         for data_set in read_entry(DataEntry.parse({"set": name}))
-        for at in (data_set.kinematics, data_set.denominator)
-        if at is not None
+        for at in data_set.targets
     ]
     return Kinematics.join(parts)
 

@@ -22,8 +22,7 @@ from pdfbayes.models.pdf.settings import NormalPrior, PdfSettings
 from pdfbayes.models.pdf.sources import Sources, describe_sources
 from pdfbayes.physics.evolution import ALPHA_S_NODES
 from pdfbayes.physics.measurements import Measurements
-from pdfbayes.physics.tables import Table
-from pdfbayes.physics.xgrid import GRID
+from pdfbayes.physics.tables import check_coupling
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ def prepare(settings: PdfSettings) -> Problem:
     form, coupling = _form(settings), settings.alpha_s
     fitted = isinstance(coupling, NormalPrior)
     central = coupling.mean if isinstance(coupling, NormalPrior) else coupling
-    Table(np.empty(0), ALPHA_S_NODES, GRID).check_coupling(central)
+    check_coupling(central, ALPHA_S_NODES)
     priors = Priors(
         form=FormPrior.of([*form_priors(settings, form).values()]),
         residual_sd=residual.coefficient_width(settings.residual, form.additive) or None,

@@ -1,30 +1,59 @@
 """What a user can choose about the parton fit."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from pdfbayes.settings import ErrorOnError, ExistingPath, Positive, Settings, listed
+from pdfbayes.types import PyTree
 
 
-def _kind(value: Any) -> str:
+def _kind(value: object) -> str:
     if isinstance(value, list | tuple):
         return "<list>"
     return "<mapping>" if isinstance(value, dict | Settings) else "<number>"
 
 
-def _kind_of_form(value: Any) -> str:
+def _kind_of_form(value: object) -> str:
     if callable(value):
         return "<function>"
     return "<file>" if str(value).lower().endswith(".py") else "<name>"
 
 
-def _lower(value: Any) -> Any:
+def _lower(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
+def _expanded(value: object) -> list[object]:
+    """List the indices that a Python range, or text such as "4-9", stands for."""
+    found: list[object] = []
+    for item in listed(value):
+        if isinstance(item, str) and (span := re.fullmatch(r"(\d{1,5}) *- *(\d{1,5})", item)):
+            item = range(int(span[1]), int(span[2]) + 1) or item
+        found += item if isinstance(item, range) else [item]
+    return found
+
+
+def _rising(limits: list[float | None]) -> list[float | None]:
+    if len(limits) != 2 or (known := [v for v in limits if v is not None]) != sorted(known):
+        raise ValueError("it must be [low, high], with null for an open end")
+    return limits
+
+
+Region = dict[str, Annotated[list[float | None], AfterValidator(_rising)]]
+Points = Annotated[
+    list[
+        Annotated[
+            Annotated[int, Field(ge=0), Tag("<number>")]
+            | Annotated[Region, Field(min_length=1), Tag("<mapping>")],
+            Discriminator(lambda value: _kind(value).replace("list", "number")),
+        ]
+    ],
+    BeforeValidator(_expanded),
+]
 ErrorsOnErrors = Annotated[
     Annotated[ErrorOnError, Tag("<number>")]
     | Annotated[list[ErrorOnError], Tag("<list>")]
@@ -71,6 +100,9 @@ class DataEntry(Settings):
     factor: Annotated[list[Positive], BeforeValidator(listed)] = Field(default=[1.0], min_length=1)
     evolve: bool = False
     check_bins: bool = True
+    cuts: bool = True
+    keep: Points | None = None
+    drop: Points = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -83,7 +115,7 @@ class DataEntry(Settings):
         return self
 
 
-def _entry(value: Any) -> Any:
+def _entry(value: object) -> object:
     if not isinstance(value, str | Path):
         return value
     return {"file" if isinstance(value, Path) or Path(value).suffix else "set": value}
@@ -110,7 +142,7 @@ class PdfSettings(DataSettings):
             Literal["nodal", "herapdf", "mrst", "cteq"], BeforeValidator(_lower), Tag("<name>")
         ]
         | Annotated[ExistingPath, Tag("<file>")]
-        | Annotated[Callable[..., Any], Tag("<function>")],
+        | Annotated[Callable[..., PyTree], Tag("<function>")],
         Discriminator(_kind_of_form),
     ] = "nodal"
     residual: float = Field(0.02, ge=0, le=0.2)

@@ -9,9 +9,10 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from pdfbayes.errors import InputError
 
@@ -21,8 +22,7 @@ _WORKER = Path(__file__).with_name("pineappl_worker.py")
 class Block(NamedTuple):
     """The weights of some bins for one channel, one power of α_s and one pair of scales (GeV).
 
-    `weights` has the shape (bin, x) or (bin, x₁, x₂). It multiplies f, not xf, and is not divided
-    by the bins' normalisations.
+    `weights` multiplies f, not xf, and is not divided by the bins' normalisations.
     """
 
     factorisation: float
@@ -30,8 +30,8 @@ class Block(NamedTuple):
     power: int
     channel: int
     x: tuple[tuple[float, ...], ...]
-    bins: np.ndarray
-    weights: np.ndarray
+    bins: Int[np.ndarray, "bin"]
+    weights: Float[np.ndarray, "bin *x"]
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,24 @@ class GridFile:
     ----------
     hadrons
         2212 for each proton and -2212 for each antiproton.
-    orders
-        The powers of α_s and α.
+    born
+        The lowest power of α_s, even if it has no weights, as for charm production in DIS.
+    summed, left_out
+        The powers of α_s and α of the orders that `blocks` holds, which are those with the Born
+        term's power of α, and of the others. The fit has no photon, which the others need.
     channels
         Each is a sum of terms (one parton for each hadron, factor).
-    bin_limits
-        Shape (bin, dimension, 2).
     """
 
     path: Path
     hadrons: list[int]
-    orders: list[tuple[int, int]]
+    born: int
+    summed: list[list[int]]
+    left_out: list[list[int]]
     fk_table: bool
     channels: list[list[tuple[list[int], float]]]
-    bin_limits: np.ndarray
-    normalisations: np.ndarray
+    bin_limits: Float[np.ndarray, "bin dimension 2"]
+    normalisations: Float[np.ndarray, "bin"]
     metadata: dict[str, str]
     blocks: list[Block]
 
@@ -73,7 +76,7 @@ def read_grids(paths: Sequence[str | os.PathLike[str]]) -> list[GridFile]:
     with tempfile.TemporaryDirectory() as folder:
         # The child finds its packages where this process does, and never beside the script.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        command: list[Any] = [sys.executable, "-P", _WORKER, folder, *files]
+        command = [sys.executable, "-P", str(_WORKER), folder, *map(str, files)]
         child = subprocess.run(command, capture_output=True, env=environment, check=False)
         if not Path(folder, "started").exists():
             reason = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -101,9 +104,7 @@ def _load(path: Path, unpacked: Path) -> GridFile:
         weights = values[start : (start := start + int(np.prod(shape)))].reshape(shape)
         scales = factorisation**0.5, renormalisation**0.5
         blocks.append(Block(*scales, power, channel, nodes[x], np.array(bins), weights))
-    arrays = {name: np.array(content[name]) for name in ("bin_limits", "normalisations")}
-    if len(arrays["normalisations"]) != len(arrays["bin_limits"]) or not all(
-        arrays["normalisations"]
-    ):
+    limits, widths = np.array(content.pop("bin_limits")), np.array(content.pop("normalisations"))
+    if len(widths) != len(limits) or not widths.all():
         raise damaged
-    return GridFile(path=path, blocks=blocks, **content | arrays)
+    return GridFile(path, bin_limits=limits, normalisations=widths, blocks=blocks, **content)

@@ -11,7 +11,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pineappl.grid import Grid
@@ -25,11 +24,13 @@ class RefusedError(Exception):
     """The file is sound, but holds something that pdfbayes cannot convolve."""
 
 
-def _check_hadrons(grid: Any) -> None:
+def _check_hadrons(grid: Grid) -> None:
+    # Files older than PineAPPL's types of convolution say it only in their metadata.
+    polarised = grid.metadata.get("polarized", "").lower() == "true"
     for hadron in grid.convolutions:
         if hadron.convolution_types.time_like:
             raise RefusedError("needs a fragmentation function")
-        if hadron.convolution_types.polarized:
+        if polarised or hadron.convolution_types.polarized:
             raise RefusedError("needs polarised parton distributions")
         if abs(hadron.pid) != 2212:
             raise RefusedError(f"is for a nucleus or another hadron, with the PDG id {hadron.pid}")
@@ -37,13 +38,9 @@ def _check_hadrons(grid: Any) -> None:
         raise RefusedError(f"has {len(grid.convolutions)} hadrons")
 
 
-def _slices(grid: Any) -> Iterator[Slice]:
-    hadrons, orders = len(grid.convolutions), [order.as_tuple() for order in grid.orders()]
-    sizes = len(orders), grid.bins(), len(grid.channels())
-    for order, bin, channel in itertools.product(*map(range, sizes)):
-        power, _, *logarithms = orders[order]
-        if any(logarithms):  # they vanish at the central scales
-            continue
+def _slices(grid: Grid, order: int) -> Iterator[Slice]:
+    hadrons, power = len(grid.convolutions), grid.orders()[order].as_tuple()[0]
+    for bin, channel in np.ndindex(grid.bins(), len(grid.channels())):
         subgrid = grid.subgrid(order, bin, channel)
         if subgrid.is_empty():
             continue
@@ -57,15 +54,15 @@ def _slices(grid: Any) -> Iterator[Slice]:
                 yield bin, channel, power, scales, x, weights[index]
 
 
-def _scale_axes(grid: Any, slices: list[Slice]) -> tuple[int, ...]:
+def _scale_axes(grid: Grid, summed: np.ndarray, slices: list[Slice]) -> tuple[int, ...]:
     """Return which of the scales are μ_F and μ_R.
 
     PineAPPL does not tell, so find the pair that gives its own convolution with a toy proton. That
-    also proves that the file was unpacked as it is meant.
+    also proves that the `summed` orders were unpacked as they are meant.
     """
     hadrons = len(grid.convolutions)
     toys = [lambda _, x, q2: x * q2**0.1] * hadrons
-    expected = grid.convolve(grid.convolutions, toys, lambda q2: q2**-0.2)
+    expected = grid.convolve(grid.convolutions, toys, lambda q2: q2**-0.2, order_mask=summed)
     expected *= grid.bin_normalizations()
     if not np.isfinite(expected).all():
         raise ValueError("some numbers are not finite")
@@ -83,38 +80,44 @@ def _scale_axes(grid: Any, slices: list[Slice]) -> tuple[int, ...]:
     raise RefusedError("has a factorisation or renormalisation scale that mixes several scales")
 
 
-def _unpack(path: str) -> tuple[dict[str, Any], np.ndarray]:
+def _unpack(path: str) -> tuple[dict[str, object], np.ndarray]:
     grid = Grid.read(path)
     _check_hadrons(grid)
     orders = [order.as_tuple() for order in grid.orders()]
     plain = all(len(channel) == 1 and channel[0][1] == 1 for channel in grid.channels())
     grid.rotate_pid_basis(PidBasis.Pdg)
-    slices = list(_slices(grid))
-    if not slices:
+    # Orders with logarithms vanish at the central scales.
+    central = {index: order[:2] for index, order in enumerate(orders) if not any(order[2:])}
+    filled = {powers for index, powers in central.items() if any(_slices(grid, index))}
+    if not filled:
         raise RefusedError("holds no weights")
-    factorisation, renormalisation = _scale_axes(grid, slices)
-    blocks = defaultdict(list)
+    # The Born term of QCD has the fewest couplings and, of those, the fewest powers of α.
+    _, weak = min(filled, key=lambda powers: (sum(powers), powers[1]))
+    summed = [index for index, powers in central.items() if powers[1] == weak]
+    slices = [part for index in summed for part in _slices(grid, index)]
+    factorisation, renormalisation = _scale_axes(grid, np.isin(range(len(orders)), summed), slices)
+    blocks: dict[tuple, dict[int, np.ndarray]] = defaultdict(dict)
     for bin, channel, power, scales, x, weights in slices:
-        key = scales[factorisation], scales[renormalisation], power, channel, x
-        blocks[key].append((bin, weights))
+        # Slices meet here if an order or a node is listed twice, or a stored scale is not used.
+        rows = blocks[scales[factorisation], scales[renormalisation], power, channel, x]
+        rows[bin] = rows.get(bin, 0) + weights
     nodes = {x: index for index, x in enumerate({key[-1] for key in blocks})}
+    one_scale = np.ptp(np.log([key[0] for key in blocks])) < 1e-9
     content = {
         "hadrons": [hadron.pid for hadron in grid.convolutions],
-        "orders": [order[:2] for order in orders if not any(order[2:])],
+        "born": min(central[index][0] for index in summed),
+        "summed": sorted(powers for powers in filled if powers[1] == weak),
+        "left_out": sorted(powers for powers in filled if powers[1] != weak),
         # PineAPPL's own definition: no couplings, one scale, and one parton pair in each channel.
-        "fk_table": plain
-        and orders == [(0,) * 5]
-        and np.ptp(np.log([k[0] for k in blocks])) < 1e-9,
+        "fk_table": bool(plain and orders == [(0,) * 5] and one_scale),
         "channels": grid.channels(),
         "bin_limits": grid.bin_limits(),
         "normalisations": grid.bin_normalizations().tolist(),
         "metadata": grid.metadata,
         "x": [*nodes],
-        "blocks": [
-            (*key[:-1], nodes[key[-1]], [b for b, _ in rows]) for key, rows in blocks.items()
-        ],
+        "blocks": [(*key[:-1], nodes[key[-1]], [*rows]) for key, rows in blocks.items()],
     }
-    return content, np.concatenate([w.ravel() for rows in blocks.values() for _, w in rows])
+    return content, np.concatenate([w.ravel() for rows in blocks.values() for w in rows.values()])
 
 
 if __name__ == "__main__":
@@ -125,5 +128,4 @@ if __name__ == "__main__":
             np.save(Path(sys.argv[1], f"{number}.npy"), values)
         except RefusedError as refusal:
             description = {"refused": str(refusal)}
-        text = json.dumps(description, default=bool)
-        Path(sys.argv[1], f"{number}.json").write_text(text, encoding="utf-8")
+        Path(sys.argv[1], f"{number}.json").write_text(json.dumps(description), encoding="utf-8")

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from pdfbayes.io.archives import read_arrays, write_arrays
 from pdfbayes.physics.dis import Kinematics
 from pdfbayes.physics.tables import DisTheory, Table
 from pdfbayes.physics.xgrid import GRID
@@ -55,20 +54,6 @@ def read_shipped(path: Path = SHIPPED) -> tuple[Kinematics, DisTheory]:
     """Undo `write_shipped`."""
     stored = {name: variable.values for name, variable in read_packed(path).variables.items()}
     rows = np.einsum("fc,acnp->apfn", np.linalg.inv(_COMBINATIONS), stored["rows"], optimize=True)
-    table = Table(rows * (stored["size"][:, None, None] / _ENVELOPE), stored["alpha_s"], GRID)
+    table = Table(rows * (stored["size"][:, None, None] / _ENVELOPE), stored["alpha_s"])
     at = Kinematics(**{field.name: stored[field.name] for field in fields(Kinematics)})
     return at, DisTheory(table, stored["scale_shifts"], stored["longitudinal"], stored["f2_share"])
-
-
-def write_cached(theory: DisTheory, path: Path) -> None:
-    """Store `theory` exactly, in an archive whose checksums reveal any damage."""
-    arrays = vars(theory) | {"table": theory.table.values, "alpha_s": theory.table.alpha_s}
-    write_arrays(path, arrays)
-
-
-def read_cached(path: Path) -> DisTheory | None:
-    """Undo `write_cached`, or return None if the file is missing or damaged."""
-    rest = ("scale_shifts", "longitudinal", "f2_share")
-    if not (stored := read_arrays(path, "table", "alpha_s", *rest)):
-        return None
-    return DisTheory(Table(stored["table"], stored["alpha_s"], GRID), *(stored[n] for n in rest))

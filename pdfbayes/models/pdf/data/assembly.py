@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.models.pdf.data import theory_files
+from pdfbayes.models.pdf.data import cuts, theory_files
 from pdfbayes.models.pdf.data.catalogue import read_entry
 from pdfbayes.models.pdf.data.data_set import DataSet
 from pdfbayes.models.pdf.data.observables import Composite, Observables, Operand
@@ -14,7 +14,6 @@ from pdfbayes.models.pdf.data.theory_errors import theory_shifts
 from pdfbayes.models.pdf.settings import DataEntry, DataSettings
 from pdfbayes.physics.evolution import ALPHA_S_NODES
 from pdfbayes.physics.tables import INPUT_PARTONS, Table
-from pdfbayes.physics.target_mass import NUCLEON_MASS
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory import reference
 from pdfbayes.theory.grids import Convolution
@@ -26,16 +25,24 @@ _MOST_MISMATCH = 2.0  # of measurement and theory, as a factor; more is a matter
 def read_cut(
     entry: DataEntry, settings: DataSettings, alpha_s: np.ndarray
 ) -> list[Observables | str]:
-    """Return each of an entry's data sets after the cuts, or a note that they leave nothing."""
+    """Return each of an entry's data sets after the cuts, and notes on the points that went."""
     found: list[Observables | str] = []
+    passed = []
     for data_set in read_entry(entry):
-        keep = passes(data_set, settings.q2_min, settings.w2_min)
+        passed.append(cuts.passes(data_set, settings.q2_min, settings.w2_min))
+        keep, notes = cuts.chosen(data_set, entry, passed[-1])
+        found += notes
         if keep.any():
             found.append(part := _with_theory(data_set, entry, keep, settings))
             _check(part, alpha_s)
         else:
             found.append(f"The cuts leave no point of {data_set.name}.")
-    return found
+    lost = ~np.concatenate(passed)
+    note = (
+        f"{entry.set or data_set.name}: 'q2_min' is {settings.q2_min:g} and 'w2_min' is "
+        f"{settings.w2_min:g}, which leaves out {lost.sum()} of {len(lost)} points."
+    )
+    return [note, *found] if lost.any() else found
 
 
 def assemble(
@@ -53,15 +60,12 @@ def assemble(
     parts = [each for each in found if isinstance(each, Observables)]
     notes = [each for each in found if isinstance(each, str)]
     if not parts:
-        raise InputError(
-            f"'q2_min' is {settings.q2_min:g} and 'w2_min' is {settings.w2_min:g}, which leaves "
-            "no data."
-        )
+        raise InputError(f"{' '.join(notes)} That leaves no data.")
     for index, part in enumerate(parts):
         earlier = ((p.data.data_set[0], p.data.value) for p in parts[:index])
         refuse_repeats(part.data.data_set[0], part.data.value, earlier)
     joined = Observables.join(parts)
-    return replace(joined, notes=(*joined.notes, *notes))
+    return replace(joined, notes=(*notes, *joined.notes))
 
 
 def refuse_repeats(name: str, values: np.ndarray, others: Iterable[tuple[str, np.ndarray]]) -> None:
@@ -78,22 +82,6 @@ def refuse_repeats(name: str, values: np.ndarray, others: Iterable[tuple[str, np
             )
 
 
-def passes(data_set: DataSet, q2_min: float, w2_min: float) -> np.ndarray:
-    """Return which points pass the cuts; they apply to all that have an x and a Q²."""
-    x, q2, _ = _where(data_set).T
-    return ~((q2 < q2_min) | (NUCLEON_MASS**2 + q2 * (1 - x) / x < w2_min))
-
-
-def _where(data_set: DataSet) -> np.ndarray:
-    if (at := data_set.kinematics) is not None:
-        return np.column_stack([at.x, at.q2, at.y])
-    centres = {name.lower(): edges.mean(axis=1) for name, edges in data_set.bins.items()}
-    missing = np.full(len(data_set.measurements.value), np.nan)
-    if not centres.keys() >= {"x", "q2"}:
-        centres = {}
-    return np.column_stack([centres.get(name, missing) for name in ("x", "q2", "y")])
-
-
 def _with_theory(
     data_set: DataSet, entry: DataEntry, keep: np.ndarray, settings: DataSettings
 ) -> Observables:
@@ -105,20 +93,22 @@ def _with_theory(
         )
     factor = np.broadcast_to(entry.factor, len(keep))[keep]
     nothing = np.zeros((len(ALPHA_S_NODES), len(rows), len(INPUT_PARTONS), GRID.size))
-    table, composites = Table(nothing, ALPHA_S_NODES, GRID), []
+    table, composites = Table(nothing, ALPHA_S_NODES), []
     notes = [f"{data_set.name}: {note}" for note in data_set.notes]
     if entry.theory:
         operands = theory_files.operands(data_set, entry, keep)
         composites.append(Composite(rows, data_set.recipe.operation, operands, factor))
-        orders = {p.order for o in operands for p in o.parts if isinstance(p, Convolution)}
-        notes.append(f"{data_set.name}: the order of its theory is {' and '.join(sorted(orders))}.")
-    elif data_set.kinematics is None:
+        grids = [p for o in operands for p in o.parts if isinstance(p, Convolution)]
+        orders = " and ".join(sorted({grid.order for grid in grids}))
+        said = dict.fromkeys(note for grid in grids for note in grid.notes)
+        notes.append(" ".join([f"{data_set.name}: the order of its theory is {orders}.", *said]))
+    elif not data_set.targets:
         raise InputError(
             f"There is no built-in theory for {data_set.name}, as {data_set.why_no_theory}. Give "
             "its PineAPPL grids or FK tables under 'theory'."
         )
     else:
-        at = [k.select(keep) for k in (data_set.kinematics, data_set.denominator) if k is not None]
+        at = [target.select(keep) for target in data_set.targets]
         theories = [dis_theory(points) for points in at]
         shifts, *below = (theory_shifts(*pair, settings) for pair in zip(at, theories, strict=True))
         if below:
@@ -129,7 +119,7 @@ def _with_theory(
             table = replace(table, values=theories[0].table.values * factor[:, None, None])
         absolute = {name: shift * data.value for name, shift in shifts.items() if shift.any()}
         data = data.with_sources(absolute, scaling=True, physical=False)
-    return Observables(data, _where(data_set)[keep], table, tuple(composites), tuple(notes))
+    return Observables(data, data_set.where[keep], table, tuple(composites), tuple(notes))
 
 
 def _check(part: Observables, alpha_s: np.ndarray) -> None:

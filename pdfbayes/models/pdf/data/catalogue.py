@@ -51,13 +51,14 @@ def read_entry(entry: DataEntry) -> list[DataSet]:
                 "nnpdf-data such as ATLAS_Z0_13TEV_TOT, or a file."
             )
         return [read_nnpdf(name, entry.variant)]
-    if entry != DataEntry(set=name):
+    sets = EXPERIMENTS[name.lower()]
+    by_index = any(isinstance(item, int) for item in (*(entry.keep or ()), *entry.drop))
+    if by_index or entry != DataEntry(set=name, cuts=entry.cuts, keep=entry.keep, drop=entry.drop):
         raise InputError(
-            f"'{name}' is several data sets, and takes no options. Name them one by one: "
-            f"{', '.join(full for full, _ in EXPERIMENTS[name.lower()].values())}."
+            f"'{name}' is several data sets, and takes no options but regions to keep or drop. "
+            f"Name them one by one: {', '.join(full for full, _ in sets.values())}."
         )
-    sets = EXPERIMENTS[name.lower()].items()
-    return [_relabelled(read_nnpdf(*origin), label) for label, origin in sets]
+    return [_relabelled(read_nnpdf(*origin), label) for label, origin in sets.items()]
 
 
 def _relabelled(data_set: DataSet, label: str) -> DataSet:

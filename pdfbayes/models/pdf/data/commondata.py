@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.documents import read_yaml
 from pdfbayes.models.pdf.data.data_set import DataSet, Recipe, dis_kinematics
 from pdfbayes.models.pdf.data.error_budget import Column, Growth, assemble
+from pdfbayes.physics.dis import Kinematics
+from pdfbayes.types import Json
 
 _NULL = {"", "~", "null", "Null", "NULL", "None", ".nan"}
 # Only sets known to be what our theory computes: the metadata do not state beam, target or tag.
@@ -19,6 +20,13 @@ _FIXED_TARGET = re.compile(
     r"(BCDMS|SLAC|NMC)_NC_NOTFIXED_(?P<target>[PD])_EM-(?P<what>F2|F2-HEPDATA|SIGMARED)"
 )
 _DEUTERON_OVER_PROTON = "NMC_NC_NOTFIXED_EM-F2"
+# Sets whose default errors are wrong. CMS's are ten times those of the variant 'legacy'.
+_FLAWED = {
+    r"CMS_TTBAR_8TEV_2L_DIF_": "its default statistical errors are ten times too large",
+    r"ATLAS_TTBAR_13TEV_LJ_DIF_PTT-YT": "its metadata say that its covariance matrix is wrong",
+}
+_TREATMENTS: dict[str, Growth] = {"ADD": "additive", "MULT": "multiplicative"}
+_THEORY_KEYS = ("FK_tables", "operation", "conversion_factor", "normalization", "shifts", "comment")
 # Pieces of a covariance matrix, by a column's name, description or type.
 _ARTIFICIAL = re.compile(
     r"artificial|^art_|^artunc|^(stat_?corr|corr_?stat)_?\d|^statistical uncertainty \d"
@@ -30,13 +38,13 @@ _ARTIFICIAL = re.compile(
 def parse_commondata(root: Path, name: str, variant: str | None) -> DataSet:
     """Return the set `name` of the library in `root`."""
     name, folder, entry = _find(root, name)
-    entry = _with_variant(name, entry, variant)
     where = f"nnpdf-data's {name}"
+    entry, remarks = _with_variant(name, entry, variant)
     value = _numbers(_load(folder / entry["data_central"])["data_central"])
     columns = [
         column
         for file in entry["data_uncertainties"]
-        for column in _columns(_load(folder / file), counted=bool(_HERA.fullmatch(name)))
+        for column in _columns(where, _load(folder / file), counted=bool(_HERA.fullmatch(name)))
     ]
     points = _load(folder / entry["kinematics"]["file"])["bins"]
     if any(len(part) != len(value) for part in (points, *(c.errors for c in columns))):
@@ -51,11 +59,12 @@ def parse_commondata(root: Path, name: str, variant: str | None) -> DataSet:
         edges = np.column_stack([low, high])
         bins[variable] = np.where(np.isnan(edges), mid[:, None], edges)
     measurements, notes = assemble(name, where, value, columns)
-    theory = _theory(name, where, entry["process_type"], centres)
-    return DataSet(name, measurements, bins, recipe=_recipe(entry), notes=notes, **theory)
+    targets = _targets(name, where, centres)
+    why = "" if targets else _why_no_theory(name, entry["process_type"])
+    return DataSet(name, measurements, bins, targets, why, _recipe(where, entry), remarks + notes)
 
 
-def _find(root: Path, name: str) -> tuple[str, Path, dict[str, Any]]:
+def _find(root: Path, name: str) -> tuple[str, Path, Json]:
     if name.upper().startswith("NNPDF_"):
         raise InputError(
             f"{name!r} is not a measurement: nnpdf-data's sets named NNPDF_... are pseudo-data "
@@ -73,7 +82,7 @@ def _find(root: Path, name: str) -> tuple[str, Path, dict[str, Any]]:
     raise InputError(unknown("nnpdf-data set", name, known))
 
 
-def _entries(folders: list[Path]) -> dict[str, tuple[Path, dict[str, Any]]]:
+def _entries(folders: list[Path]) -> dict[str, tuple[Path, Json]]:
     return {
         f"{folder.name}_{entry['observable_name']}": (folder, entry)
         for folder in folders
@@ -81,8 +90,9 @@ def _entries(folders: list[Path]) -> dict[str, tuple[Path, dict[str, Any]]]:
     }
 
 
-def _with_variant(name: str, entry: dict[str, Any], variant: str | None) -> dict[str, Any]:
-    variants = entry.get("variants") or {}
+def _with_variant(name: str, entry: Json, variant: str | None) -> tuple[Json, tuple[str, ...]]:
+    """Return the entry as its variant changes it, and a note if that was not the one asked for."""
+    default, variants = entry["data_uncertainties"], entry.get("variants") or {}
     if variant is not None:
         if not variants:
             raise InputError(f"nnpdf-data's {name} has no variants, but {variant!r} was asked for.")
@@ -96,10 +106,15 @@ def _with_variant(name: str, entry: dict[str, Any], variant: str | None) -> dict
             f"nnpdf-data's {name} needs a variant, which picks its errors. "
             f"The choices are: {choices}."
         )
-    return entry
+    for names, flaw in _FLAWED.items():
+        if re.match(names, name) and entry["data_uncertainties"] == default:
+            if "legacy_data" not in variants:
+                raise InputError(f"nnpdf-data's {name} cannot be used: {flaw}.")
+            return entry | variants["legacy_data"], (f"It has the variant legacy_data, as {flaw}.",)
+    return entry, ()
 
 
-def _columns(content: dict[str, Any], counted: bool) -> list[Column]:
+def _columns(where: str, content: Json, counted: bool) -> list[Column]:
     """Return one file's errors; `counted` says that its statistical error is from event counts."""
     columns = []
     # Some files order their bins' keys differently from their definitions, so match them by name;
@@ -112,7 +127,9 @@ def _columns(content: dict[str, Any], counted: bool) -> list[Column]:
         if kind == "SKIP":
             continue
         errors = _numbers([point[renamed.get(key, key)] for point in content["bins"]])
-        growth: Growth = "multiplicative" if definition["treatment"] == "MULT" else "additive"
+        if (treatment := definition["treatment"]) not in _TREATMENTS:
+            raise InputError(f"{where}: {unknown(f'treatment of {key}:', treatment, _TREATMENTS)}")
+        growth = _TREATMENTS[treatment]
         texts = (key, definition.get("description", ""), kind)
         physical = not any(_ARTIFICIAL.search(text) for text in texts)
         if kind in ("UNCORR", "THEORYUNCORR"):
@@ -144,22 +161,24 @@ def _mark_eigenvectors(columns: list[Column]) -> list[Column]:
     return [replace(c, physical=False) if i in found else c for i, c in enumerate(columns)]
 
 
-def _recipe(entry: dict[str, Any]) -> Recipe:
+def _recipe(where: str, entry: Json) -> Recipe:
     theory = entry.get("theory") or {}
+    for key in sorted(theory.keys() - _THEORY_KEYS):
+        raise InputError(f"{where}: {unknown('key of its theory', key, _THEORY_KEYS)}")
     operation = theory.get("operation", "NULL")
     return Recipe(
         operation="NULL" if operation in _NULL else operation.upper(),
         operands=tuple(map(tuple, theory.get("FK_tables", ()))),
         factor=float(theory.get("conversion_factor", 1)),
         normalization={k: float(v) for k, v in theory.get("normalization", {}).items()},
+        gaps={k: int(v) for k, v in theory.get("shifts", {}).items()},
     )
 
 
-def _theory(name: str, where: str, process: str, at: dict[str, np.ndarray]) -> dict[str, Any]:
-    """Return the fields of `DataSet` that say whether and how our own theory applies."""
+def _targets(name: str, where: str, at: dict[str, np.ndarray]) -> list[Kinematics]:
     hera, fixed = _HERA.fullmatch(name), _FIXED_TARGET.fullmatch(name)
     if not (hera or fixed or name == _DEUTERON_OVER_PROTON):
-        return {"why_no_theory": _why_no_theory(name, process)}
+        return []
     reduced = name.endswith("SIGMARED")
     common = {
         "x": at["x"],
@@ -169,10 +188,8 @@ def _theory(name: str, where: str, process: str, at: dict[str, np.ndarray]) -> d
         "exchange": hera["exchange"] if hera else "EM",
         "observable": "sigma_r" if reduced else "F2",
     }
-    proton, deuteron = (dis_kinematics(where, **common, neutrons=share) for share in (0.0, 0.5))
-    if name == _DEUTERON_OVER_PROTON:
-        return {"kinematics": deuteron, "denominator": proton}
-    return {"kinematics": deuteron if fixed and fixed["target"] == "D" else proton}
+    shares = [0.0] if hera or (fixed and fixed["target"] == "P") else [0.5] if fixed else [0.5, 0.0]
+    return dis_kinematics(where, shares, **common)
 
 
 def _why_no_theory(name: str, process: str) -> str:
@@ -195,6 +212,6 @@ def _numbers(texts: list[str]) -> np.ndarray:
     return np.array([np.nan if text in _NULL else float(text) for text in texts])
 
 
-def _load(path: Path) -> Any:
+def _load(path: Path) -> Json:
     # The base loader leaves scalars as text, which is several times faster than guessing types.
     return read_yaml(path, as_text=True)

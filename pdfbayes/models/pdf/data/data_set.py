@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from jaxtyping import Float
 
 from pdfbayes.errors import InputError
 from pdfbayes.physics.dis import Kinematics
@@ -25,12 +26,15 @@ class Recipe:
         The names of each operand's tables; empty where the data name no theory files.
     normalization
         By table name; 1 for a table that it lacks.
+    gaps
+        By table name, how many points before its first bin have no theory.
     """
 
     operation: str = "NULL"
     operands: tuple[tuple[str, ...], ...] = ()
     factor: float = 1.0
-    normalization: Mapping[str, float] = field(default_factory=dict)
+    normalization: dict[str, float] = field(default_factory=dict)
+    gaps: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,30 +47,46 @@ class DataSet:
         Every point has a positive independent error. A source that belongs to this set alone is
         named "<set>: <column>".
     bins
-        Each variable's low and high edge, shape (point, 2); equal if only a centre is known.
-    kinematics, denominator
-        Set only for inclusive unpolarised DIS of charged leptons on protons or deuterons. If
-        `denominator` is set too, the measurement is the ratio of the two.
+        Each variable's low and high edge; equal if only a centre is known.
+    targets
+        For inclusive unpolarised DIS of charged leptons on protons or deuterons, the kinematics;
+        two of them for a ratio. Empty for other data.
     why_no_theory
-        Where `kinematics` is None, a clause that says why, such as "it is charm-tagged".
+        Without `targets`, a clause that says why, such as "it is charm-tagged".
     notes
         Sentences on what the reader changed, for the user to see.
     """
 
     name: str
     measurements: Measurements
-    bins: dict[str, np.ndarray]
-    kinematics: Kinematics | None = None
-    denominator: Kinematics | None = None
+    bins: dict[str, Float[np.ndarray, "point 2"]]
+    targets: list[Kinematics] = field(default_factory=list)
     why_no_theory: str = ""
     recipe: Recipe = field(default_factory=Recipe)
     notes: tuple[str, ...] = ()
 
+    @property
+    def centres(self) -> dict[str, Float[np.ndarray, "point"]]:
+        """Each variable at the middle of its bins, by its name in lower case."""
+        centres = {name.lower(): edges.mean(axis=1) for name, edges in self.bins.items()}
+        return centres | {k: vars(at)[k] for at in self.targets[:1] for k in ("x", "q2", "y")}
 
-def dis_kinematics(where: str, **columns: object) -> Kinematics:
-    """Return `Kinematics` from its fields, as arrays or single values, if they are physical."""
-    arrays = np.broadcast_arrays(*(np.asarray(values) for values in columns.values()))
-    at = Kinematics(**{name: values.copy() for name, values in zip(columns, arrays, strict=True)})
+    @property
+    def where(self) -> Float[np.ndarray, "point 3"]:
+        """The x, Q² (GeV²) and y of DIS points, or NaN."""
+        missing = np.full(len(self.measurements.value), np.nan)
+        at = self.centres if self.centres.keys() >= {"x", "q2"} else {}
+        return np.column_stack([at.get(name, missing) for name in ("x", "q2", "y")])
+
+
+def dis_kinematics(where: str, targets: Sequence[object], **columns: object) -> list[Kinematics]:
+    """Return `Kinematics` for each target's share of neutrons, if they are physical.
+
+    Those and the other fields are arrays or single values.
+    """
+    size = len(np.asarray(columns["x"]))
+    common = {name: np.full(size, values) for name, values in columns.items()}
+    at, *others = (Kinematics(**common, neutrons=np.full(size, share)) for share in targets)
     y = np.where(at.observable == "sigma_r", at.y, 1.0)
     for name, values, good, rule in (
         ("x", at.x, (at.x > 0) & (at.x < 1), "between 0 and 1"),
@@ -78,7 +98,7 @@ def dis_kinematics(where: str, **columns: object) -> Kinematics:
             raise InputError(
                 f"{where}: {name} is {values[point]:g} at point {point + 1}, but must be {rule}."
             )
-    return at
+    return [at, *others]
 
 
 def paired_bins(

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from pdfbayes.io.sheet import read_sheet
 from pdfbayes.models.pdf.data.data_set import DataSet, dis_kinematics, paired_bins
 from pdfbayes.models.pdf.data.error_budget import Column, assemble, split_covariance
 from pdfbayes.models.pdf.data.table_columns import DIS_COLUMNS, Heading, parse_heading
+from pdfbayes.physics.dis import Kinematics
 
-_CHOICES: dict[str, dict[str, Any]] = {
+# Any other variable would make the measurement more differential than inclusive DIS is.
+_INCLUSIVE = re.compile(r"(x|q2?|y|w2?|energy|sqrt_?s|bin|index)(_low|_high)?")
+_CHOICES: dict[str, dict[str, str | int]] = {
     "observable": {"sigma_r": "sigma_r", "F2": "F2", "FL": "FL"},
     "exchange": {"NC": "NC", "CC": "CC", "EM": "EM"},
     "charge": {"+1": 1, "-1": -1, "1": 1, "+": 1, "-": -1, "1.0": 1, "-1.0": -1},
@@ -65,8 +68,9 @@ def read_table(
         raise InputError(f"{path} has no errors: add a 'stat' column, or a covariance matrix.")
     variables = {heading.name: values[heading] for heading in numeric if heading.role == "bin"}
     measurements, notes = assemble(path.stem, str(path), value, columns)
-    bins = _bins(path, variables)
-    return DataSet(path.stem, measurements, bins, notes=notes, **_theory(path, cells, variables))
+    bins, targets = _bins(path, variables), _targets(path, cells, variables)
+    lacks = "" if targets else f"it lacks the DIS columns x, q2, y, {', '.join(DIS_COLUMNS)}"
+    return DataSet(path.stem, measurements, bins, targets, lacks, notes=notes)
 
 
 def _read_columns(path: Path) -> dict[Heading, list[Cell]]:
@@ -154,13 +158,18 @@ def _bins(path: Path, variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]
     return bins
 
 
-def _theory(
+def _targets(
     path: Path, cells: dict[Heading, list[Cell]], variables: dict[str, np.ndarray]
-) -> dict[str, Any]:
-    """Return the fields of `DataSet` that say whether and how our own theory applies."""
+) -> list[Kinematics]:
     chosen = {h.name: _choose(path, h.name, cells[h]) for h in cells if h.role == "dis"}
     if not chosen:
-        return {"why_no_theory": f"it lacks the DIS columns x, q2, y, {', '.join(DIS_COLUMNS)}"}
+        return []
+    for name in variables:
+        if not _INCLUSIVE.fullmatch(name):
+            raise InputError(
+                f"{path} has the columns of inclusive DIS, which does not depend on {name!r}. "
+                f"If the measurement does not either, name that column 'ignore:{name}'."
+            )
     at = variables | chosen
     reduced = np.asarray(at.get("observable")) == "sigma_r"
     needed = ["x", "q2", "observable", "exchange", "target"]
@@ -182,10 +191,7 @@ def _theory(
         "lepton_charge": at.get("charge", -1),
     }
     neutrons = np.where(at["target"] == "p", 0.0, 0.5)
-    return {
-        "kinematics": dis_kinematics(str(path), **common, neutrons=neutrons),
-        "denominator": dis_kinematics(str(path), **common, neutrons=0.0) if ratio.any() else None,
-    }
+    return dis_kinematics(str(path), [neutrons, 0.0] if ratio.any() else [neutrons], **common)
 
 
 def _choose(path: Path, name: str, cells: list[Cell]) -> np.ndarray:

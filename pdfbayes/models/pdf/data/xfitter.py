@@ -9,7 +9,6 @@ import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import f90nml
 import numpy as np
@@ -18,9 +17,15 @@ from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import Cell, numbers, read_lines
 from pdfbayes.models.pdf.data.data_set import DataSet, paired_bins
 from pdfbayes.models.pdf.data.error_budget import Column, Growth, assemble
-from pdfbayes.models.pdf.data.xfitter_reaction import NoTheoryError, inclusive_dis
+from pdfbayes.models.pdf.data.xfitter_reaction import Header, NoTheoryError, inclusive_dis
 
 _COLUMN_TYPES = ("Bin", "Sigma", "Error", "Flag", "Dummy")
+_KEYS = (
+    *("Name", "IndexDataset", "NData", "NColumn", "ColumnType", "ColumnName", "Percent"),
+    *("SystScales", "ForceAdditive", "Reaction", "NInfo", "CInfo", "DataInfo", "TermName"),
+    *("TermType", "TermSource", "TermInfo", "TheorExpr", "TheoryType", "TheoryInfoFile"),
+    *("NTheoryFiles", "NKFactor", "KFactorNames"),
+)
 _EDGES = [("min", "max"), ("Min", "Max"), ("low", "high"), ("Low", "High"), ("1", "2")]
 # nnpdf-data's names for the sources of the combined HERA data, so that the formats can be mixed.
 _HERA_SOURCES = {
@@ -44,8 +49,7 @@ def read_xfitter(path: str | Path) -> DataSet:
     path = Path(path)
     header, lines = _header_and_rows(path)
     types, names = _layout(path, header)
-    table = _table(path, header, lines, names)
-    notes = []
+    table, notes = _table(path, header, lines, names)
     if "flag" in types:
         used = np.rint(table[:, types.index("flag")]) != 0
         if not used.any():
@@ -60,27 +64,21 @@ def read_xfitter(path: str | Path) -> DataSet:
     variables, ((_, value),) = dict(by_type["bin"]), by_type["sigma"]
     columns = _errors(path, header, by_type["error"], value, notes)
     try:
-        kinematics, to_reduced = inclusive_dis(str(path), header, variables)
-        why_no_theory = ""
+        (targets, to_reduced), why_no_theory = inclusive_dis(str(path), header, variables), ""
     except NoTheoryError as reason:
-        kinematics, to_reduced, why_no_theory = None, None, str(reason)
+        targets, to_reduced, why_no_theory = [], None, str(reason)
+        notes.append("The card's 'theory' and 'factor' replace all of the theory in its header.")
     if to_reduced is not None:
         value = value * to_reduced
         columns = [replace(c, errors=c.errors * to_reduced) for c in columns]
         notes.append("d²σ/dx dQ² was converted to the reduced cross section.")
     name = str(header.get("name", [""])[0] or "").strip() or path.stem
     measurements, changes = assemble(name, str(path), value, columns)
-    return DataSet(
-        name,
-        measurements,
-        paired_bins(variables, _EDGES),
-        kinematics,
-        why_no_theory=why_no_theory,
-        notes=(*dict.fromkeys(notes), *changes),
-    )
+    bins, said = paired_bins(variables, _EDGES), (*dict.fromkeys(notes), *changes)
+    return DataSet(name, measurements, bins, targets, why_no_theory, notes=said)
 
 
-def _header_and_rows(path: Path) -> tuple[dict[str, list[Any]], list[tuple[int, str]]]:
+def _header_and_rows(path: Path) -> tuple[Header, list[tuple[int, str]]]:
     """Return `&Data`, each value as a list, and the numbered lines after the last namelist."""
     lines = read_lines(path)
     # Without its strings and comments, a line shows where a namelist starts or ends.
@@ -108,10 +106,19 @@ def _header_and_rows(path: Path) -> tuple[dict[str, list[Any]], list[tuple[int, 
             f"commas and equals signs. {error}".strip()
         ) from error
     header = {key: value if isinstance(value, list) else [value] for key, value in data.items()}
-    return header, [(i + 1, bare[i]) for i in range(ends[-1] + 1, len(lines)) if bare[i]]
+    for key in sorted(header.keys() - {key.lower() for key in _KEYS}):
+        raise InputError(f"{path}: {unknown('key in &Data', key, _KEYS)}")
+    opened = {i: m[0] for i, text in enumerate(bare) if (m := re.match(r"&(?!end)\w+", text, re.I))}
+    for index, name in opened.items():
+        if index != start and name.lower() != "&plotdesc":
+            raise InputError(
+                f"{path}, line {index + 1}: only &PlotDesc may join &Data, not {name}."
+            )
+    last = next((end for end in ends if end >= max(opened)), ends[-1])
+    return header, [(i + 1, bare[i]) for i in range(last + 1, len(lines)) if bare[i]]
 
 
-def _count(path: Path, header: dict[str, list[Any]], key: str) -> int:
+def _count(path: Path, header: Header, key: str) -> int:
     count = header.get(key.lower(), [None])[0]
     if type(count) is not int or count < 1:
         found = "missing" if count is None else repr(count)
@@ -119,7 +126,7 @@ def _count(path: Path, header: dict[str, list[Any]], key: str) -> int:
     return count
 
 
-def _layout(path: Path, header: dict[str, list[Any]]) -> tuple[list[str], list[str]]:
+def _layout(path: Path, header: Header) -> tuple[list[str], list[str]]:
     """Return the columns' types, in lower case, and their names."""
     count = _count(path, header, "NColumn")
     lists = []
@@ -133,52 +140,64 @@ def _layout(path: Path, header: dict[str, list[Any]]) -> tuple[list[str], list[s
     for kind in lists[0]:
         if kind.capitalize() not in _COLUMN_TYPES:
             raise InputError(f"{path}: {unknown('ColumnType', kind, _COLUMN_TYPES)}")
-    if types.count("sigma") != 1:
-        raise InputError(f"{path}: ColumnType must have one 'Sigma', not {types.count('sigma')}.")
+    if types.count("sigma") != 1 or types.count("flag") > 1:
+        raise InputError(f"{path}: ColumnType must have one 'Sigma', and at most one 'Flag'.")
     return types, lists[1]
 
 
 def _table(
-    path: Path, header: dict[str, list[Any]], lines: list[tuple[int, str]], names: list[str]
-) -> np.ndarray:
-    count = _count(path, header, "NData")
+    path: Path, header: Header, lines: list[tuple[int, str]], names: list[str]
+) -> tuple[np.ndarray, list[str]]:
+    """Return the first NColumn numbers of the first NData rows, as xFitter does, and notes."""
+    count, width, notes = _count(path, header, "NData"), len(names), []
+    if len(lines) < count:
+        raise InputError(f"{path}: NData is {count}, but there are {len(lines)} rows.")
+    if len(lines) > count:
+        notes.append(f"NData is {count}, so the {len(lines) - count} later row(s) are not read.")
     cells: list[Cell] = []
-    for number, line in lines:
+    for number, line in lines[:count]:
         row = line.replace(",", " ").split()
-        if len(row) != len(names):
+        # Decimal commas would pass for further columns.
+        if len(row) < width or (len(row) > width and "," in line):
             raise InputError(
-                f"{path}, line {number} has {len(row)} entries, but NColumn is {len(names)}. "
+                f"{path}, line {number} has {len(row)} entries, but NColumn is {width}. "
                 "Numbers take a decimal point, and comments start with '*'."
             )
-        places = (f"line {number}, column {name!r}" for name in names)
-        cells += map(Cell, row, places)
-    if len(lines) != count:
-        raise InputError(f"{path}: NData is {count}, but there are {len(lines)} rows.")
-    return numbers(path, cells).reshape(count, -1)
+        if len(row) > width:
+            notes.append(f"NColumn is {width}, so the later entries of a row are not read.")
+        cells += map(Cell, row, (f"line {number}, column {name!r}" for name in names))
+    return numbers(path, cells).reshape(count, -1), notes
 
 
 def _errors(
     path: Path,
-    header: dict[str, list[Any]],
+    header: Header,
     quoted: list[tuple[str, np.ndarray]],
     value: np.ndarray,
     notes: list[str],
 ) -> list[Column]:
     """Return the absolute errors, and add to `notes` what was not taken literally."""
-    percent = dict(enumerate(header.get("percent", [])))
+    percents = dict(enumerate(header.get("percent", [])))
     scales = dict(enumerate(header.get("systscales", [])))
     columns = []
     sides: dict[str, dict[str, Column]] = {}
     for index, (label, errors) in enumerate(quoted):
         if label.lower() in ("ignore", "total"):
             continue
-        scale = 1.0 if scales.get(index) is None else scales[index]
-        if not isinstance(percent.get(index), bool) or type(scale) not in (int, float):
+        percent, scale = percents.get(index), 1.0 if scales.get(index) is None else scales[index]
+        if percent is None:
+            # xFitter starts with false, but never resets it: after a file with a longer list it is
+            # true, and files whose errors would otherwise exceed their values rely on that.
+            excess = (abs(errors) - abs(value))[errors != 0]
+            percent = bool(any(percents.values()) and excess.size and np.median(excess) > 0)
+            taken = "a percentage, since it exceeds the values" if percent else "absolute"
+            notes.append(f"Percent does not cover the error {label!r}, which is taken as {taken}.")
+        if not isinstance(percent, bool) or not isinstance(scale, int | float):
             raise InputError(
                 f"{path}: error column {index + 1}, {label!r}, needs true or false in Percent "
-                f"and a number or nothing in SystScales, not {percent.get(index)!r} and {scale!r}."
+                f"and a number or nothing in SystScales, not {percent!r} and {scale!r}."
             )
-        errors = errors * scale * (value / 100 if percent[index] else 1)
+        errors = errors * scale * (value / 100 if percent else 1)
         if growth := _independent(label):
             columns.append(Column(label, errors, growth, "point"))
             continue
@@ -199,9 +218,9 @@ def _errors(
         columns.append(first)
     if not columns:
         raise InputError(f"{path} has no error column other than 'total' and 'ignore'.")
-    if header.get("forceadditive") == [True]:
-        return [replace(column, growth="additive") for column in columns]
-    return columns
+    if not isinstance(additive := header.get("forceadditive", [False])[0], bool):
+        raise InputError(f"{path}: ForceAdditive is {additive!r}, but must be true or false.")
+    return [replace(column, growth="additive") for column in columns] if additive else columns
 
 
 def _independent(label: str) -> Growth | None:

@@ -8,18 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from pdfbayes import __version__
-from pdfbayes.models.pdf.results.partons import input_draws
-from pdfbayes.errors import InputError
 from pdfbayes.engine.result import Fit
-from pdfbayes.theory.files.lhapdf_sets import Subgrid
-from pdfbayes.theory.files.lhapdf_sets import checked_folder
-from pdfbayes.theory.files.lhapdf_sets import write_set
+from pdfbayes.errors import InputError
+from pdfbayes.models.pdf.results.partons import input_draws
 from pdfbayes.physics.collider import M_TOP
 from pdfbayes.physics.dis import M_Z
 from pdfbayes.physics.evolution import PDG_IDS, Q_MIN, REGIONS, X_NODES, x_weights
 from pdfbayes.physics.tables import Scheme
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import Evolution, running_coupling
+from pdfbayes.theory.files.lhapdf_sets import Subgrid, checked_folder, write_set
 
 _REPLICAS = 100
 _SHORTFALL = 0.01  # of any standard deviation, with the default number of eigenvectors
@@ -56,7 +54,8 @@ def export_lhapdf(
         Write symmetric eigenvectors about the posterior mean, in place of replicas and their mean.
     members
         How many follow member 0. By default 100 replicas, or as many eigenvectors as it takes to
-        give every standard deviation of xf and α_s to 1%.
+        lose at most 1% of any standard deviation of xf and α_s. Fewer give errors that are too
+        small, and the description says by how much.
     overwrite
         Replace a set that is there. A folder that holds anything else is never replaced.
     """
@@ -71,12 +70,9 @@ def export_lhapdf(
     # Each member is a weighted sum of evolved draws; `mixing` has the shape (draw, member).
     if hessian:
         evolution = Evolution(xf, alpha_s)
-        axes, shortfall = _principal_axes(evolution, members)
+        axes, accuracy = _principal_axes(evolution, members)
         mixing = 1 / len(xf) + np.pad(axes, [(0, 0), (1, 0)])
-        kind = (
-            f"Member 0 is the posterior mean, and 1 to {axes.shape[1]} are symmetric eigenvectors "
-            f"that give its standard deviations to {shortfall:.1%}."
-        )
+        kind = f"Member 0 is the posterior mean, and the others are its eigenvectors. {accuracy}"
     else:
         count = members or min(_REPLICAS, len(xf))
         kept = np.arange(count) * len(xf) // count
@@ -97,8 +93,8 @@ def export_lhapdf(
     return ExportedSet(target, mixing.shape[1] - 1, description)
 
 
-def _principal_axes(evolution: Evolution, count: int | None) -> tuple[np.ndarray, float]:
-    """Return weights (draw, axis) that step one sd along each axis, and the worst loss of an sd.
+def _principal_axes(evolution: Evolution, count: int | None) -> tuple[np.ndarray, str]:
+    """Return weights (draw, axis) that step one sd along each axis, and what they lose, in words.
 
     The axes are those of α_s and of xf at three scales, each in units of its own sd, so that the
     small sea at large x counts as much as the gluon at small x.
@@ -112,12 +108,22 @@ def _principal_axes(evolution: Evolution, count: int | None) -> tuple[np.ndarray
     variances, vectors = (part[..., ::-1] for part in np.linalg.eigh(values @ values.T))
     rank = int((variances > 1e-12 * variances[0]).sum())
     variances, vectors = variances[:rank], vectors[:, :rank]
-    shortfalls = abs(1 - np.sqrt(np.cumsum(vectors**2 * variances, axis=1).min(axis=0)))
-    count = count or int(np.argmax(shortfalls <= _SHORTFALL)) + 1
+    # The fraction by which each sd falls short, for each number of axes.
+    losses = abs(1 - np.sqrt(np.cumsum(vectors**2 * variances, axis=1)))
+    enough = int(np.argmax(losses.max(axis=0) <= _SHORTFALL)) + 1
+    count = count or enough
     if count > rank:
         raise InputError(f"'members' is {count}, but this posterior has only {rank} directions.")
     axes = values.T @ vectors[:, :count] / np.sqrt(variances[:count] * (draws - 1))
-    return axes - axes.mean(axis=0), float(shortfalls[count - 1])
+    lost = losses[:, count - 1]
+    accuracy = f"These {count} underestimate no error of xf or alpha_s by over {_SHORTFALL:.0%}."
+    if count < enough:
+        accuracy = (
+            f"ERRORS TOO SMALL: these {count} underestimate the errors of xf and alpha_s, by a "
+            f"median of {np.median(lost):.1%} and at worst by {lost.max():.1%}. It takes {enough} "
+            f"members to lose at most {_SHORTFALL:.0%} of each."
+        )
+    return axes - axes.mean(axis=0), accuracy
 
 
 def _x_knots() -> np.ndarray:

@@ -1,7 +1,6 @@
 """Posteriors of observables that were not fitted: PineAPPL grids, and the built-in LHC ones."""
 
 import html
-import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,14 +12,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from pdfbayes.models.pdf.results.partons import input_draws
-from pdfbayes.errors import InputError
 from pdfbayes.engine.result import Fit
-from pdfbayes.theory.files.pineappl_grids import read_grids
+from pdfbayes.errors import InputError
+from pdfbayes.models.pdf.results.partons import input_draws
 from pdfbayes.physics.collider import PROCESSES
 from pdfbayes.stats.rounding import plus_minus
 from pdfbayes.theory import collider
 from pdfbayes.theory.evolution import Evolution
+from pdfbayes.theory.files.pineappl_grids import read_grids
 from pdfbayes.theory.grids import Convolution
 
 ERRORS = "The errors are those of the parton distributions and α_s alone."
@@ -91,7 +90,8 @@ def predict(
     """Return the posterior of every bin of some PineAPPL grids, with α_s varied draw by draw.
 
     Values are as PineAPPL's ``convolve`` gives them: at the central scales, in the grid's units,
-    and divided by each bin's width.
+    and divided by each bin's width. Only the orders with the Born term's power of α are summed;
+    the `notes` list them.
 
     Parameters
     ----------
@@ -112,7 +112,7 @@ def predict(
     values = np.hstack([grid.convolve(evolution) for grid in chosen])
     names = _names([file.path for file in files])
     observables = pd.concat(map(_describe, chosen, names))
-    notes = [ERRORS, *itertools.chain(*map(_caveats, chosen, names))]
+    notes = [f"{n}: {note}" for n, grid in zip(names, chosen, strict=True) for note in grid.notes]
     fit.warn_unless_converged()
     return _prediction(fit, values, observables, notes)
 
@@ -126,7 +126,7 @@ def cross_sections(fit: Fit, sqrt_s: float = collider.LHC) -> Prediction:
     described = {"unit": "pb", "order": [PROCESSES[name].order for name in found]}
     fit.warn_unless_converged()
     values = np.column_stack([*found.values()])
-    return _prediction(fit, values, pd.DataFrame(described, [*found]), [ERRORS])
+    return _prediction(fit, values, pd.DataFrame(described, [*found]), [])
 
 
 def luminosities(
@@ -163,7 +163,7 @@ def _prediction(
     fit: Fit, values: np.ndarray, observables: pd.DataFrame, notes: list[str]
 ) -> Prediction:
     draws = xr.DataArray(values, {"observable": [*observables.index]}, ("sample", "observable"))
-    return Prediction(draws, observables, fit.converged, tuple(notes))
+    return Prediction(draws, observables, fit.converged, (ERRORS, *notes))
 
 
 def _listed(bins: Iterable[int] | None) -> list[int] | None:
@@ -203,6 +203,9 @@ def _describe(grid: Convolution, name: str) -> pd.DataFrame:
     columns = {
         "unit": grid.file.metadata.get("y_unit", ""),
         "order": grid.order,
+        "orders_summed": [grid.file.summed] * len(grid.bins),
+        "orders_left_out": [grid.file.left_out] * len(grid.bins),
+        "notes": [grid.notes] * len(grid.bins),
         "grid": str(grid.file.path),
         "bin": grid.bins,
         "labels": [list(grid.bin_labels)] * len(grid.bins),
@@ -216,15 +219,3 @@ def _describe(grid: Convolution, name: str) -> pd.DataFrame:
 def _describe_bin(labels: list[str], limits: list[list[float]]) -> str:
     spans = (f"{low:g}" if low == high else f"{low:g} to {high:g}" for low, high in limits)
     return ", ".join(f"{label} {span}".strip() for label, span in zip(labels, spans, strict=True))
-
-
-def _caveats(grid: Convolution, name: str) -> list[str]:
-    notes = []
-    if grid.neglected:
-        notes.append(
-            f"{name}: the fit has no top quark, photon or lepton, so channels with the PDG ids "
-            f"{', '.join(map(str, grid.neglected))} count as zero."
-        )
-    if grid.fixed_alpha_s is not None and np.isnan(grid.fixed_alpha_s):
-        notes.append(f"{name}: this FK table does not state its α_s. Check that it is the fit's.")
-    return notes

@@ -2,30 +2,30 @@
 
 import json
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import logsumexp, softmax
 
-from pdfbayes.models.pdf.results.partons import input_draws
-from pdfbayes.errors import InputError, unknown
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
+from pdfbayes.errors import InputError, unknown
 from pdfbayes.models.pdf.covariance import Errors
 from pdfbayes.models.pdf.data import assemble
 from pdfbayes.models.pdf.data.assembly import refuse_repeats
+from pdfbayes.models.pdf.results.partons import input_draws
 from pdfbayes.models.pdf.settings import DataSettings
 from pdfbayes.models.pdf.sources import describe_sources
 from pdfbayes.physics.measurements import Measurements
 from pdfbayes.stats.resampling import systematic
+from pdfbayes.types import Json
 
 _SCALE_DRAWS = 400  # of the new sources' scale factors, over which the likelihood is averaged
 _LEAST_SCALE_DRAWS = 20  # effective ones
 _T0_ITERATIONS = 3
 
 
-def reweight(fit: Fit, data: Any, *, ess: float = 400, seed: int = 0, **choices: Any) -> Fit:
+def reweight(fit: Fit, data: object, *, ess: float = 400, seed: int = 0, **choices: object) -> Fit:
     """Return the posterior after new `data`, without sampling again.
 
     Each stored draw is weighted by the new data's likelihood, and the draws are then resampled.
@@ -69,11 +69,12 @@ def reweight(fit: Fit, data: Any, *, ess: float = 400, seed: int = 0, **choices:
             f"Only {remaining:.0f} effective draws of {len(xf)} would remain, and {options.ess:g} "
             "are needed: the new data say too much, or disagree with the fit. Fit them together."
         )
-    record = {"settings": settings.model_dump(), "ess": remaining, "notes": new.notes}
+    record = {"settings": settings.model_dump(), "ess": remaining, "n_points": len(new.where)}
+    record["notes"] = new.notes
     return _resampled(fit, posterior, weights, record, rng)
 
 
-def _settings(fit: Fit, data: Any, choices: dict[str, Any]) -> DataSettings:
+def _settings(fit: Fit, data: object, choices: dict[str, object]) -> DataSettings:
     free = ("q2_min", "w2_min", "error_on_error")
     for name in choices.keys() - free:
         raise InputError(unknown("argument", name, (*free, "ess", "seed")))
@@ -132,7 +133,7 @@ def _resampled(
     fit: Fit,
     posterior: xr.Dataset,
     weights: np.ndarray,
-    record: dict[str, Any],
+    record: Json,
     rng: np.random.Generator,
 ) -> Fit:
     """Return one chain of as many draws as there are weights, with the diagnostics capped."""
@@ -152,7 +153,12 @@ def _resampled(
     tree = xr.DataTree.from_dict(groups)
     tail = min(remaining, fit.verdict.min_ess_tail)
     verdict = replace(fit.verdict, min_ess_bulk=remaining, min_ess_tail=tail, draws=count)
-    outdated = ("card", "results", "highlights")
-    tree.attrs = {name: value for name, value in fit.tree.attrs.items() if name not in outdated}
-    tree.attrs |= {"verdict": json.dumps(asdict(verdict)), "reweighting": json.dumps(record)}
+    stored = {
+        "verdict": asdict(verdict),
+        "reweighting": record,
+        "results": {"notes": record["notes"]},
+        "highlights": {"Reweighted by": f"{record['n_points']} new point(s)"},
+    }
+    tree.attrs = {name: value for name, value in fit.tree.attrs.items() if name != "card"}
+    tree.attrs |= {name: json.dumps(value) for name, value in stored.items()}
     return Fit(tree)
