@@ -96,10 +96,11 @@ def fit(
         }
     )
     runtime.use_compilation_cache()
-    target = make_target(model, data)
+    source = of_program(model, data, init)
+    target = make_target(source.model, source.data)
     labels = Labels.checked(target.shapes, dims, coords)
     result = fit_target(target, options, init, labels, proposal, progress)
-    return finished_from(replace(of_program(model, data, init), labels=labels), result.tree)
+    return finished_from(replace(source, labels=labels), result.tree)
 
 
 def fit_target(

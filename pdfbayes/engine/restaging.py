@@ -11,7 +11,7 @@ from pdfbayes.engine.result import Fit
 from pdfbayes.engine.samplers.density import in_batches
 from pdfbayes.engine.source import GROUP, Source, of_program, rebuilt
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import Target, check_call, make_target
+from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.engine.target.staging import factorises
 from pdfbayes.engine.tree import Labels, stored_name
 from pdfbayes.errors import InputError
@@ -81,7 +81,6 @@ def target_of(fit: Fit) -> Target:
 def program_of(model: Model | Fit, data: Data | None) -> Source:
     """Return the source of a fit, once it has proved to be what was sampled, or of a program."""
     if not isinstance(model, Fit):
-        check_call(model, {} if data is None else data)
         return of_program(model, data)
     if data is not None:
         raise InputError("A fit brings its own data, so give none beside it.")

@@ -1,22 +1,15 @@
 """Programs made from other programs: with new priors, or with further data."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial, wraps
 
 import jax.numpy as jnp
 from numpyro import handlers
 from numpyro.distributions import Distribution
-from numpyro.primitives import Messenger
 
-from pdfbayes.engine.target.sites import Site, is_latent
+from pdfbayes.engine.target.sites import Edit, Site, is_latent
 from pdfbayes.errors import InputError
 from pdfbayes.types import Data, Model
-
-
-class _Edit(Messenger):
-    def __init__(self, edit: Callable[[Site], None]) -> None:
-        self.process_message = edit
-        super().__init__()
 
 
 def with_new_priors(model: Model, priors: Mapping[str, Distribution | bool]) -> Model:
@@ -31,7 +24,7 @@ def with_new_priors(model: Model, priors: Mapping[str, Distribution | bool]) -> 
 
     @wraps(model)
     def rewritten(**data: object) -> object:
-        with _Edit(edit):
+        with Edit(edit):
             return model(**data)
 
     return rewritten
@@ -77,7 +70,7 @@ def continued(first: Model, second: Model, dropped: Collection[str]) -> Model:
                 site["value"] = value
             site["stop"] = True
 
-        with _Edit(edit):
+        with Edit(edit):
             second(**later)
 
     return joint

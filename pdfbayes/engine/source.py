@@ -8,7 +8,8 @@ from numpyro.distributions import Distribution
 
 from pdfbayes import registry
 from pdfbayes.engine import rewriting
-from pdfbayes.engine.target.program import as_arrays
+from pdfbayes.engine.target.masks import without_masks
+from pdfbayes.engine.target.program import as_arrays, check_call
 from pdfbayes.engine.tree import Labels
 from pdfbayes.io import packing
 from pdfbayes.types import Data, Json, Model
@@ -65,7 +66,7 @@ class Source:
         known = later.recipe if isinstance(later, Source) else {"data": later}
         recipe = self.recipe and known and {"base": self.recipe, "later": known, "shared": shared}
         if not isinstance(later, Source):
-            later = Source(self.latest or self.model, as_arrays(later))
+            later = of_program(self.latest or self.model, later)
         pointwise = None
         if self.pointwise or later.pointwise:
             pointwise = (self.pointwise or self).followed_by(later.pointwise or later, shared)
@@ -86,8 +87,10 @@ class Source:
 
 def of_program(model: Model, data: Data | None, init: Data | None = None) -> Source:
     """Return the source of any program. One of the zoo has a recipe, and a user's own has none."""
-    data, name = as_arrays(data or {}), registry.name_of_program(model)
-    return Source(model, data, init, recipe={"program": name, "data": data} if name else None)
+    check_call(model, data := {} if data is None else data)
+    data, name = as_arrays(data), registry.name_of_program(model)
+    recipe = {"program": name, "data": data} if name else None
+    return Source(*without_masks(model, data), init, recipe=recipe)
 
 
 def rebuilt(tree: xr.DataTree, function: Model | None = None) -> Source:

@@ -55,7 +55,8 @@ def update(
             raise InputError("A fit brings its own program, so give no 'model' beside it.")
         added, later = source_of(data), target_of(data)
     else:
-        later = make_target(model or source.latest or source.model, data)
+        added = of_program(model or source.latest or source.model, data)
+        later = make_target(added.model, added.data)
     roles, latent = later.program.roles, later.program.latent
     roles.require_clear("Updating")
     common = [name for name in fit.sampling["latent"] if name in latent]
@@ -72,10 +73,7 @@ def update(
         sites.terms_at_a_draw(later.model, redrawn) for redrawn in ((), {*latent} - {*shared})
     )
     shared += [name for name in roles.prior if first[name] == second[name]]
-    if isinstance(data, Fit):
-        joint = source.followed_by(added, shared)
-    else:
-        joint = source.followed_by(of_program(model, data) if model else data, shared)
+    joint = source.followed_by(added if model or isinstance(data, Fit) else data, shared)
     labels = labels_of(fit, earlier)
     defaults = options_of(fit).model_dump() | {"dims": labels.dims, "coords": labels.coords}
     chosen: Json = defaults | {"init": source.init} | options

@@ -25,6 +25,7 @@ from pdfbayes.engine.batches.study import Study
 from pdfbayes.engine.options import Options, Sampler
 from pdfbayes.engine.restaging import program_of, target_of
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.target.masks import without_masks
 from pdfbayes.errors import InputError
 from pdfbayes.priors.written import described
 from pdfbayes.settings import listed
@@ -88,10 +89,11 @@ def batch(
     runtime.use_compilation_cache()
     where = {"out": out, "shard": shard, "device": device, "executor": executor}
     place = Where.parse(where | {"chunk_size": chunk_size, "progress": progress})
-    request, columns = _request(seed, null, keep, draws, ess, sampler), grouping.checked(over)  # type: ignore[arg-type]
+    model, data, over = _without_masks(model, data or {}, over or {})
+    request, columns = _request(seed, null, keep, draws, ess, sampler), grouping.checked(over)
     indices = np.arange(len(next(iter(columns.values()))))
     true = {name: _for_each(name, value, len(indices)) for name, value in (truth or {}).items()}
-    parts = grouping.split(model, data or {}, columns, true, indices, request)
+    parts = grouping.split(model, data, columns, true, indices, request)
     identity = request.identity | {"data": fingerprint((data, columns, true))}
     return carry_out(Study(parts, identity), place)
 
@@ -172,6 +174,22 @@ def scan_points(scan: Mapping[str, Sequence[object]] | None, n: object) -> list[
         if isinstance(values, str) or not np.iterable(values) or not len(values):
             raise InputError(f"The scan over '{name}' needs a list of values; got {values!r:.60}.")
     return [dict(zip(scan, values, strict=True)) for values in itertools.product(*scan.values())]
+
+
+def _without_masks(model: Model, data: Data, over: Data) -> tuple[Model, Data, Data]:
+    if not (isinstance(data, Mapping) and isinstance(over, Mapping)):
+        return model, data, over  # for the checks that say what they must be
+    stacked = {
+        name: np.ma.stack(rows)
+        if isinstance(rows, list | tuple) and any(map(np.ma.is_masked, rows))
+        else rows
+        for name, rows in over.items()
+    }
+    program, both = without_masks(model, {**data, **stacked}, over)
+    if program is model:
+        return model, data, over
+    own = {name: value for name, value in both.items() if name.removesuffix("_kept") in over}
+    return program, {name: value for name, value in both.items() if name not in own}, own
 
 
 def _request(

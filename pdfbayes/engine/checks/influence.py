@@ -92,6 +92,8 @@ def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
         [element_names(name, found[name][0].shape[1:], named) for name in names]
     )[used]
     terms = np.hstack([found[name][0].reshape(places.size, -1) for name in names])[:, used]
+    # ArviZ cannot fit a tail to a term that no parameter moves, such as an empty bin's.
+    terms = terms + np.outer(np.linspace(0, 1e-9, len(terms)), np.ptp(terms, axis=0) < 1e-12)
     if len(labels) < 2:
         raise ModelError(
             f"Leave-one-out needs several observations, and '{names[0]}' is one. Give a factor an "

@@ -1,5 +1,6 @@
 """A program's likelihood sites at one draw of its parameters."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import Distribution, MaskedDistribution
+from numpyro.distributions import Distribution
 
 from pdfbayes.engine.restaging import latent_draws, source_of, target_of
 from pdfbayes.engine.result import Fit
@@ -38,17 +39,13 @@ def observe(target: Target, values: Values, names: Sequence[str]) -> dict[str, O
     """Return the named sites, given the latent `values`."""
     trace, found = handlers.trace(handlers.substitute(target.model, values)).get_trace(), {}
     for name in names:
-        whole, layers = trace[name]["fn"], sites.layers(trace[name]["fn"])
+        whole = trace[name]["fn"]
         shape = jnp.broadcast_shapes(jnp.shape(trace[name]["value"]), whole.shape())
-        used = jnp.asarray(True)
-        for layer in layers:
-            if isinstance(layer, MaskedDistribution):
-                used &= jnp.reshape(layer._mask, jnp.shape(layer._mask) + (1,) * layer.event_dim)
         found[name] = Observation(
             whole.expand(shape[: len(shape) - whole.event_dim]),
-            layers[-1],
+            sites.layers(whole)[-1],
             jnp.broadcast_to(trace[name]["value"], shape),
-            used,
+            sites.unmasked(whole),
             1.0 if trace[name]["scale"] is None else trace[name]["scale"],
         )
     return found
@@ -91,8 +88,7 @@ def thinned_draws(fit: Fit, target: Target) -> tuple[dict[str, np.ndarray], np.n
     """Return as many latent draws as memory allows, and their places (chain, draw) among all."""
     posterior = fit.tree["posterior"]
     places = np.arange(posterior.sizes["chain"] * posterior.sizes["draw"])
-    z = jax.ShapeDtypeStruct((target.program.layout.size,), float)
-    size = sum(values.size for values in jax.eval_shape(Target.observed, target, z).values())
+    size = sum(map(math.prod, target.observed_shapes.values()))
     most = np.clip(_MOST_NUMBERS // max(size, 1), 1000, _MOST_DRAWS)
     places = places.reshape(posterior.sizes["chain"], -1)[:, :: -(-len(places) // most)]
     draws = latent_draws(fit, names=target.program.latent)

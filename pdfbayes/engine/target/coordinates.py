@@ -5,7 +5,6 @@ leaves the site's prior, its value and its mode as they are, which a reparametri
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -26,18 +25,20 @@ class Coordinates(Transform):
     def __init__(self, values: Map, coordinates: Map, log_jacobian: Map) -> None:
         self.maps = values, coordinates, log_jacobian
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: jax.Array) -> jax.Array:
         """Return the values at the coordinates `x`."""
         return self.maps[0](x)
 
-    def _inverse(self, y: Any) -> Any:
+    def _inverse(self, y: jax.Array) -> jax.Array:
         return self.maps[1](y)
 
-    def log_abs_det_jacobian(self, x: Any, y: Any, intermediates: Any = None) -> Any:
+    def log_abs_det_jacobian(
+        self, x: jax.Array, y: jax.Array, intermediates: object = None
+    ) -> jax.Array:
         """Return the logarithm of the change in volume at the coordinates `x`."""
         return self.maps[2](x)
 
-    def tree_flatten(self) -> Any:
+    def tree_flatten(self) -> tuple[object, object]:
         """Describe the transform to JAX; it has no arrays of its own."""
         return (), ((), {"maps": self.maps})
 
@@ -56,11 +57,11 @@ class SampledIn(Distribution):
         """The prior's support, marked with the coordinates."""
         return _Image(self.coordinates)
 
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
+    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
         """Draw from the prior."""
         return self.prior.sample(key, sample_shape)
 
-    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
+    def log_prob(self, value: jax.Array, intermediates: object = None) -> jax.Array:
         """Return the prior's log density."""
         return self.prior.log_prob(value)
 
@@ -73,13 +74,13 @@ class _Image(constraints.Constraint):
     def event_dim(self) -> int:
         return self.coordinates.codomain.event_dim
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: jax.Array) -> jax.Array:
         return self.coordinates.codomain(x)
 
-    def feasible_like(self, prototype: Any) -> Any:
+    def feasible_like(self, prototype: jax.Array) -> jax.Array:
         return self.coordinates(jnp.zeros_like(prototype))
 
-    def tree_flatten(self) -> Any:
+    def tree_flatten(self) -> tuple[object, object]:
         return (self.coordinates,), (("coordinates",), {})
 
 

@@ -3,25 +3,26 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import numpyro
+from jax.typing import ArrayLike
 from numpyro.distributions import Distribution
 
 from pdfbayes.errors import InputError
+from pdfbayes.types import Data, PyTree
 
 
 @dataclass(frozen=True)
 class Formula:
     """A function written with jax.numpy, and the names of the arguments that it is given."""
 
-    function: Callable[..., Any]
+    function: Callable[..., ArrayLike]
     takes: tuple[str, ...]
 
     @classmethod
     def of(
-        cls, function: Callable[..., Any], parameters: Collection[str], known: Mapping[str, Any]
+        cls, function: Callable[..., ArrayLike], parameters: Collection[str], known: Data
     ) -> "Formula":
         """Match the function's arguments, and check that JAX can run it."""
         title, takes = getattr(function, "__name__", "The function"), []
@@ -35,7 +36,7 @@ class Formula:
                 raise InputError(f"{title} takes '{name}', which needs a prior.{variables}")
         return cls(function, tuple(dict.fromkeys(takes)))
 
-    def shape(self, values: Mapping[str, Any]) -> tuple[int, ...]:
+    def shape(self, values: Data) -> tuple[int, ...]:
         """Return the shape of its result, or say why JAX cannot compute it."""
         try:
             return jax.eval_shape(
@@ -48,7 +49,7 @@ class Formula:
             title = getattr(self.function, "__name__", "The function")
             raise InputError(f"{title} fails: {reason.rstrip('.')}.{advice}") from error
 
-    def __call__(self, values: Mapping[str, Any]) -> Any:
+    def __call__(self, values: Data) -> PyTree:
         """Call it with those of `values` that it takes."""
         return self.function(**{name: values[name] for name in self.takes})
 

@@ -1,5 +1,6 @@
 """A NumPyro program and its data, staged so that a second fit of the same shape reuses its code."""
 
+from pdfbayes.engine.target.boundaries import in_forward_mode
 import contextlib
 import inspect
 import math
@@ -7,7 +8,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +16,13 @@ import numpy as np
 
 from pdfbayes.engine.target import sites
 from pdfbayes.engine.target.roles import Roles
-from pdfbayes.engine.target.sites import Model, Values
-from pdfbayes.engine.target.staging import Staged
+from pdfbayes.engine.target.sites import Bound, Values
+from pdfbayes.engine.target.staging import Staged, make_room_for
 from pdfbayes.errors import InputError, NoParametersError
+from pdfbayes.types import Data, Model, PyTree
+
+# The data's leaves that are arguments of the compiled code, and None for each of the others
+Leaves = list[PyTree]
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Layout:
         """The length of the vector."""
         return sum(math.prod(shape) for _, shape in self.shapes)
 
-    def split(self, z: Any) -> Values:
+    def split(self, z: PyTree) -> Values:
         """Cut a NumPy or JAX vector into the coordinates of each site."""
         ends = np.cumsum([math.prod(shape) for _, shape in self.shapes])
         pieces = zip(self.shapes, z.__array_namespace__().split(z, ends[:-1]), strict=True)
@@ -53,8 +58,8 @@ class Program:
     values: Staged
     draw: Staged
     roles: Roles = field(compare=False)
-    bind: Callable[[list[Any]], Model] = field(compare=False)
-    constants: list[Any] = field(compare=False)  # the data that are part of the code
+    bind: Callable[[Leaves], Bound] = field(compare=False)
+    constants: list[object] = field(compare=False)  # the data that are part of the code
 
     @property
     def latent(self) -> list[str]:
@@ -71,17 +76,17 @@ class Target:
     """
 
     program: Program = field(metadata={"static": True})
-    data: list[Any]
+    data: Leaves
     part: Literal["posterior", "prior", "likelihood"] = field(
         default="posterior", metadata={"static": True}
     )
 
-    def log_density(self, z: jax.Array, jacobian: Any = 1.0) -> jax.Array:
+    def log_density(self, z: jax.Array, jacobian: float = 1.0) -> jax.Array:
         """Return the log density of `z`, or with `jacobian` = 0 that of the model's own values."""
         total = jnp.add(*self.split(z, jacobian))
         return jnp.where(jnp.isfinite(total), total, -jnp.inf)
 
-    def split(self, z: jax.Array, jacobian: Any = 1.0) -> tuple[jax.Array, jax.Array]:
+    def split(self, z: jax.Array, jacobian: float = 1.0) -> tuple[jax.Array, jax.Array]:
         """Return the log density of the latent sites' own priors, and the rest of it."""
         latent, prior_factors, likelihood, log_jacobian = self.program.density(z, self.data)
         if self.part == "likelihood":
@@ -101,7 +106,7 @@ class Target:
         """Return `z` for a draw from the prior, or for a guess where the prior is improper."""
         return self.program.draw(key, self.data)
 
-    def with_data(self, data: Mapping[str, Any]) -> "Target | None":
+    def with_data(self, data: Data) -> "Target | None":
         """Return the target for `data` that differ only in their arrays' values, or else None.
 
         That spares tracing the program again.
@@ -119,21 +124,28 @@ class Target:
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of every latent and deterministic site, in the model's order."""
-        z = jax.ShapeDtypeStruct((self.program.layout.size,), float)
-        found = jax.eval_shape(Target.values, self, z)
-        return {name: found[name].shape for name in self.program.names}
+        return {name: self.program.values.shapes[0][name] for name in self.program.names}
 
     @property
-    def model(self) -> Model:
+    def observed_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of every observed site."""
+        return self.program.values.shapes[1]
+
+    @property
+    def model(self) -> Bound:
         """The program itself, with its data bound."""
         return self.program.bind(self.data)
 
 
-def make_target(model: Callable[..., Any], data: Mapping[str, Any] | None) -> Target:
+def make_target(model: Model, data: Data | None) -> Target:
     """Stage `model`, with as much of `data` as it allows left as arguments of the compiled code."""
     data = {} if data is None else data
     check_call(model, data)
     leaves, structure = jax.tree.flatten(as_arrays(data))
+    if any(map(np.ma.is_masked, leaves)):
+        raise InputError(
+            "A masked array must be an argument by itself, and not part of a list or mapping."
+        )
     # A program may need some numbers while it is traced: an integer for a shape, a float for a
     # branch, an array for NumPy. Each attempt that fails turns more of them into constants, and
     # the last one, with nothing traced, shows the program's own errors.
@@ -144,7 +156,7 @@ def make_target(model: Callable[..., Any], data: Mapping[str, Any] | None) -> Ta
     return _stage(model, leaves, structure, ())
 
 
-def check_call(model: Any, data: Any) -> None:
+def check_call(model: object, data: object) -> None:
     """Refuse a model that is no function, or data that are not its arguments."""
     if not callable(model):
         raise InputError(f"The model must be a NumPyro program, a function; got {model!r}.")
@@ -162,12 +174,16 @@ def check_call(model: Any, data: Any) -> None:
         ) from None
 
 
-def as_arrays(data: Mapping[str, Any]) -> dict[str, Any]:
+def as_arrays(data: Data) -> dict[str, PyTree]:
     """Turn lists of numbers and pandas columns into arrays, and leave all else alone."""
     return {name: _as_array(value) for name, value in data.items()}
 
 
-def _as_array(value: Any) -> Any:
+def _as_array(value: PyTree) -> PyTree:
+    if np.ma.isMaskedArray(value) and not np.ma.is_masked(value):
+        return np.ma.getdata(value)
+    if isinstance(value, list) and any(map(np.ma.is_masked, value)):
+        return np.ma.stack(value)
     if isinstance(value, list) or (hasattr(value, "to_numpy") and value.ndim == 1):
         with contextlib.suppress(ValueError):
             if (array := np.asarray(value)).dtype.kind in "biuf":
@@ -176,7 +192,7 @@ def _as_array(value: Any) -> Any:
 
 
 def _stage(
-    model: Callable[..., Any], leaves: list[Any], structure: Any, kinds: tuple[type, ...]
+    model: Model, leaves: list[PyTree], structure: jax.tree_util.PyTreeDef, kinds: tuple[type, ...]
 ) -> Target:
     traced = [
         isinstance(leaf, kinds)
@@ -187,16 +203,17 @@ def _stage(
     data = [jax.device_put(leaf) if t else None for leaf, t in zip(leaves, traced, strict=True)]
     constants = [None if t else leaf for leaf, t in zip(leaves, traced, strict=True)]
 
-    def bind(data: list[Any]) -> Model:
+    def bind(data: Leaves) -> Bound:
         merged = [c if d is None else d for d, c in zip(data, constants, strict=True)]
         return partial(model, **jax.tree.unflatten(structure, merged))
 
     shapes: dict[str, tuple[int, ...]] = {}
     names: list[str] = []
     discrete: list[str] = []
+    by_mean: list[str] = []
     kinds_of_site: dict[str, tuple[str, ...]] = {}
 
-    def draw(key: jax.Array, data: list[Any]) -> jax.Array:
+    def draw(key: jax.Array, data: Leaves) -> jax.Array:
         prior = sites.trace_prior(bind(data), key)
         if not prior:
             raise NoParametersError(
@@ -209,33 +226,38 @@ def _stage(
         kinds_of_site["unbounded"] = tuple(n for n in prior if sites.is_unbounded(prior[n]))
         return Layout(tuple(shapes.items())).join(coordinates)
 
-    staged_draw = Staged(draw, jax.eval_shape(jax.random.key, 0), data)
+    staged_draw = Staged(draw, jax.eval_shape(lambda: jax.random.key(0)), data)
     layout = Layout(tuple(shapes.items()))
 
-    def density(z: jax.Array, data: list[Any]) -> tuple[jax.Array, ...]:
+    def density(z: jax.Array, data: Leaves) -> tuple[jax.Array, ...]:
         run = sites.evaluate(bind(data), layout.split(z))
         kinds_of_site.update(observed=tuple(run.observed), factors=run.factors)
+        by_mean[:] = run.by_mean
         roles = Roles(**kinds_of_site)
         groups = (shapes, roles.prior, roles.likelihood + roles.unclear)
         sums = (sum((run.log_densities[n] for n in group), jnp.zeros(())) for group in groups)
         return *sums, run.log_jacobian
 
-    def values(z: jax.Array, data: list[Any]) -> tuple[Values, Values]:
+    def values(z: jax.Array, data: Leaves) -> tuple[Values, Values]:
         run = sites.evaluate(bind(data), layout.split(z))
         names[:] = run.values
         return run.values, run.observed
 
     z = jax.ShapeDtypeStruct((layout.size,), float)
     staged_density, staged_values = Staged(density, z, data), Staged(values, z, data)
+    trace = sites.trace_all(bind(data)) if by_mean else {}
+    if any(jnp.isinf(sites.layers(trace[name]["fn"])[-1].rate).any() for name in by_mean):
+        staged_density = Staged(in_forward_mode(density), z, data)
     smooth = not discrete and _has_gradient(staged_density, z, data)
     staged = (staged_density, staged_values, staged_draw)
     program = Program(
         layout, tuple(names), smooth, *staged, Roles(**kinds_of_site), bind, constants
     )
+    make_room_for((program, *(each.shape for each in jax.tree.leaves(data))))
     return Target(program, data)
 
 
-def _has_gradient(density: Staged, z: jax.ShapeDtypeStruct, data: list[Any]) -> bool:
+def _has_gradient(density: Staged, z: jax.ShapeDtypeStruct, data: Leaves) -> bool:
     try:
         jax.eval_shape(jax.grad(lambda z, data: sum(density(z, data))), z, data)
     except (ValueError, NotImplementedError):  # a callback, or a while loop

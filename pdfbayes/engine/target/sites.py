@@ -1,5 +1,6 @@
 """Running a NumPyro program with its latent sites in unconstrained coordinates."""
 
+from numpyro.distributions import NegativeBinomial2
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -22,13 +23,18 @@ from numpyro.distributions import (
 )
 from numpyro.distributions.transforms import Transform
 from numpyro.infer.util import compute_log_probs
+from numpyro.primitives import Messenger
 
+from pdfbayes.engine.target.boundaries import off_the_boundary
+from pdfbayes.engine.target.roles import is_prior
 from pdfbayes.errors import ModelError
+from pdfbayes.types import Model
 
-Model = Callable[[], Any]  # with its data bound
-Site = dict[str, Any]
+Bound = Callable[[], object]  # a program with its data
+Site = dict[str, Any]  # NumPyro's message
 Values = dict[str, jax.Array]
 
+KEPT = "kept"  # in a site's "infer": the entries of a masked array that count
 _LOG_JACOBIAN = "_log_jacobian_"
 
 
@@ -40,6 +46,15 @@ class Evaluation(NamedTuple):
     values: Values  # of latent and deterministic sites
     observed: Values
     factors: tuple[str, ...]
+    by_mean: tuple[str, ...]  # the observed sites that are NegativeBinomial2
+
+
+class Edit(Messenger):
+    """A handler that passes every site of a `model` to a function, which may change it."""
+
+    def __init__(self, edit: Callable[[Site], None], model: Model | None = None) -> None:
+        self.process_message = edit
+        super().__init__(model)
 
 
 def is_latent(site: Site) -> bool:
@@ -58,13 +73,36 @@ def layers(distribution: Distribution) -> list[Distribution]:
     return [distribution, *layers(distribution.base_dist)] if wraps else [distribution]
 
 
+def unmasked(distribution: Distribution) -> jax.Array:
+    """Return which of a site's numbers no mask leaves out, in a shape that broadcasts to it."""
+    used = jnp.asarray(True)
+    for layer in layers(distribution):
+        if isinstance(layer, MaskedDistribution):
+            used &= jnp.reshape(layer._mask, jnp.shape(layer._mask) + (1,) * layer.event_dim)
+    return used
+
+
+def _log_densities(model: Bound, values: Values) -> tuple[Values, dict[str, Site]]:
+    """Return each site's log density, -inf where its parameters are out of range, and the trace."""
+
+    def with_finite_gradient(site: Site) -> None:
+        if site["type"] == "sample" and site["is_observed"]:
+            site["fn"] = off_the_boundary(site["fn"], site["value"])
+
+    # Without validation a Uniform is finite outside its bounds.
+    with numpyro.validation_enabled():
+        terms, trace = compute_log_probs(Edit(with_finite_gradient, model), (), {}, values)
+    defined = {name: is_defined(trace[name]["fn"]) for name in terms}
+    return {n: term + jnp.where(defined[n], 0.0, -jnp.inf) for n, term in terms.items()}, trace
+
+
 def is_normalised(site: Site) -> bool:
     """Say whether a site of `trace_prior` has a prior that can be drawn from as it is written."""
     masked = any(isinstance(layer, MaskedDistribution) for layer in layers(site["fn"]))
     return not (masked or site.get("guessed"))
 
 
-def evaluate(model: Model, coordinates: Values) -> Evaluation:
+def evaluate(model: Bound, coordinates: Values) -> Evaluation:
     """Run `model` at the given unconstrained coordinates of its latent sites."""
 
     def constrain(site: Site) -> jax.Array | None:
@@ -83,10 +121,7 @@ def evaluate(model: Model, coordinates: Values) -> Evaluation:
         numpyro.deterministic(_LOG_JACOBIAN + site["name"], log_jacobian)
         return jnp.floor(value).astype(int) if site["fn"].support.is_discrete else value
 
-    # Without validation a Uniform is finite outside its bounds.
-    with numpyro.validation_enabled():
-        substituted = handlers.substitute(model, substitute_fn=constrain)
-        log_densities, trace = compute_log_probs(substituted, (), {}, {})
+    log_densities, trace = _log_densities(handlers.substitute(model, substitute_fn=constrain), {})
     log_jacobian, values, observed, factors = jnp.zeros(()), {}, {}, []
     for name, site in trace.items():
         if name.startswith(_LOG_JACOBIAN):
@@ -96,27 +131,31 @@ def evaluate(model: Model, coordinates: Values) -> Evaluation:
         elif is_factor(site):
             factors.append(name)
         elif site["type"] == "sample":
-            observed[name] = jnp.asarray(site["value"])
-        if site["type"] == "sample":
-            log_densities[name] += jnp.where(is_defined(site["fn"]), 0.0, -jnp.inf)
-    return Evaluation(log_densities, log_jacobian, values, observed, tuple(factors))
+            observed[name] = _observed(site)
+    by_mean = [n for n in observed if isinstance(layers(trace[n]["fn"])[-1], NegativeBinomial2)]
+    return Evaluation(log_densities, log_jacobian, values, observed, (*factors,), (*by_mean,))
 
 
-def is_defined(distribution: Distribution) -> Any:
+def _observed(site: Site) -> jax.Array:
+    """Return a site's value, with NaN for what a masked array has left out."""
+    value = jnp.asarray(site["value"])
+    return jnp.where(site["infer"][KEPT], value, jnp.nan) if KEPT in site["infer"] else value
+
+
+def is_defined(distribution: Distribution) -> jax.Array | bool:
     """Say whether rates and probabilities are in range, which NumPyro cannot check under JIT.
 
     Other bad arguments give NaN, but a count of zero has a finite density at a negative rate.
     """
-    while isinstance(distribution, ExpandedDistribution | Independent):
-        distribution = distribution.base_dist
-    if isinstance(distribution, Poisson):
-        return jnp.all(distribution.rate >= 0)
-    if isinstance(distribution, BernoulliProbs | BinomialProbs):
-        return jnp.all((distribution.probs >= 0) & (distribution.probs <= 1))
+    family, left_out = layers(distribution)[-1], ~unmasked(distribution)
+    if isinstance(family, Poisson):
+        return jnp.all((family.rate >= 0) | left_out)
+    if isinstance(family, BernoulliProbs | BinomialProbs):
+        return jnp.all((family.probs >= 0) & (family.probs <= 1) | left_out)
     return True
 
 
-def trace_prior(model: Model, key: jax.Array, given: Values | None = None) -> dict[str, Site]:
+def trace_prior(model: Bound, key: jax.Array, given: Values | None = None) -> dict[str, Site]:
     """Return the latent sites at a draw from the prior, or at a guess where it cannot be drawn.
 
     Sites in `given` take those values.
@@ -124,27 +163,28 @@ def trace_prior(model: Model, key: jax.Array, given: Values | None = None) -> di
     return {name: site for name, site in _trace(model, key, given).items() if is_latent(site)}
 
 
-def trace_all(model: Model) -> dict[str, Site]:
+def trace_all(model: Bound) -> dict[str, Site]:
     """Return every site, at some draw from the prior."""
     with numpyro.validation_enabled(False):
         return _trace(model, jax.random.key(0), None)
 
 
-def observations(model: Model) -> np.ndarray | None:
+def observations(model: Bound) -> np.ndarray | None:
     """Return all numbers that a program observes, sorted; None if factors may hold some."""
     with numpyro.validation_enabled(False):  # a draw from the prior need not suit the data
         first, second = (_trace(model, jax.random.key(seed), None) for seed in (0, 1))
     found = [np.empty(0)]
     for name, site in first.items():
-        if site["type"] != "sample" or is_latent(site) or "prior" in name.lower():
+        if site["type"] != "sample" or is_latent(site) or (is_factor(site) and is_prior(name)):
             continue
         if is_factor(site) or not np.array_equal(site["value"], second[name]["value"]):
             return None
-        found.append(np.ravel(site["value"]))
+        value, used = np.broadcast_arrays(site["value"], unmasked(site["fn"]))
+        found.append(value[used])
     return np.sort(np.concatenate(found))
 
 
-def terms_at_a_draw(model: Model, redrawn: Collection[str]) -> dict[str, bytes]:
+def terms_at_a_draw(model: Bound, redrawn: Collection[str]) -> dict[str, bytes]:
     """Return what each site contributes at fixed draws from the prior, with some sites redrawn.
 
     A term that is the same with and without them does not depend on them.
@@ -160,7 +200,7 @@ def terms_at_a_draw(model: Model, redrawn: Collection[str]) -> dict[str, bytes]:
     return {name: np.asarray(values, np.float32).tobytes() for name, values in found.items()}
 
 
-def _trace(model: Model, key: jax.Array, given: Values | None) -> dict[str, Site]:
+def _trace(model: Bound, key: jax.Array, given: Values | None) -> dict[str, Site]:
     def draw(site: Site) -> jax.Array | None:
         if not is_latent(site):
             return None
@@ -178,16 +218,15 @@ def _trace(model: Model, key: jax.Array, given: Values | None) -> dict[str, Site
     return handlers.trace(seeded).get_trace()
 
 
-def trace_at(model: Model, values: Values) -> dict[str, Site]:
+def trace_at(model: Bound, values: Values) -> dict[str, Site]:
     """Return the latent sites at given values in the model's own coordinates."""
     trace = handlers.trace(handlers.substitute(model, data=values)).get_trace()
     return {name: site for name, site in trace.items() if is_latent(site)}
 
 
-def log_density_at(model: Model, values: Values) -> jax.Array:
+def log_density_at(model: Bound, values: Values) -> jax.Array:
     """Return the log density at given values in the model's own coordinates, or -inf."""
-    with numpyro.validation_enabled():
-        terms, trace = compute_log_probs(model, (), {}, values)
+    terms, trace = _log_densities(model, values)
     inside = [jnp.all(s["fn"].support(s["value"])) for s in trace.values() if is_latent(s)]
     total = sum(terms.values(), jnp.zeros(()))
     return jnp.where(jnp.all(jnp.array(inside)) & jnp.isfinite(total), total, -jnp.inf)
@@ -229,7 +268,7 @@ def _transform(site: Site) -> Transform:
 
     An integer k stands for the cell [k, k + 1), over which its probability is spread evenly.
     """
-    support: Any = _support(site)
+    support = _support(site)
     if not support.is_discrete:
         try:
             return biject_to(site["fn"].support)

@@ -1,15 +1,23 @@
 """Users' functions as keys for compiled code."""
 
 import hashlib
-import re
-from collections.abc import Callable
-from typing import Any
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 
 import jax
 import numpy as np
 from jax.custom_batching import sequential_vmap
+from jax.extend import core
+from jax.lax import linalg
+
+from pdfbayes.types import PyTree
 
 _MARK = 7919  # a number of points by which to know their axis
+_MOST_PROGRAMS, _MOST_USES = 12, 1000
+_LAPACK = {value for value in vars(linalg).values() if isinstance(value, core.Primitive)}
+
+_uses: Counter[int] = Counter()  # of each program, since JAX's caches were emptied
 
 
 class Staged:
@@ -20,21 +28,25 @@ class Staged:
     one whose globals have changed. So they are compared by the program that they trace to.
     """
 
-    def __init__(self, function: Callable[..., Any], *example: Any) -> None:
+    def __init__(self, function: Callable[..., PyTree], *example: PyTree) -> None:
         # The wrapper keeps JAX from answering with an earlier trace of the same function.
-        self._jitted: Any = jax.jit(lambda *arguments: function(*arguments))
-        traced = self._jitted.trace(*example)
-        text = traced.lower().as_text()
-        if "@lapack_" in text and _would_deadlock(self._jitted, *example):
-            self._jitted = _one_at_a_time(self._jitted)
-        digest = hashlib.sha256(text.encode())
+        jitted = jax.jit(lambda *arguments: function(*arguments))
+        traced = jitted.trace(*example)
+        self.shapes = jax.tree.map(lambda result: result.shape, traced.out_info)
+        loops = factorises(jitted, *example) and _would_deadlock(jitted, *example)
+        self._jitted = _one_at_a_time(jitted) if loops else jitted
+        digest = hashlib.sha256(traced.lower().as_text().encode())
         digest.update(repr(jax.tree.structure(traced.out_info)).encode())
         for constant in traced.jaxpr.consts:
-            digest.update(np.asarray(_plain(constant)).tobytes())
+            is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
+            digest.update(
+                np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes()
+            )
         # A callback's Python code is not part of the program, so it matches nothing else.
-        self._key = id(self) if "callback" in str(traced.jaxpr) else digest.digest()
+        calls_back = any("callback" in each.params for each in _equations(traced.jaxpr.jaxpr))
+        self._key = object() if calls_back else digest.digest()
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: PyTree) -> PyTree:
         """Call the function as it was when it was staged."""
         return self._jitted(*arguments)
 
@@ -45,36 +57,58 @@ class Staged:
         return isinstance(other, Staged) and self._key == other._key
 
 
-def factorises(jitted: Any, *example: Any) -> bool:
+def make_room_for(program: Hashable) -> None:
+    """Empty JAX's caches in memory now and then, so that a loop of fits does not fill it.
+
+    JAX keeps thousands of programs, each with tens of MB and hundreds of memory maps. What is
+    needed again comes back from the cache on disk.
+    """
+    seen = _uses.keys() | {key := hash(program)}
+    is_full = len(seen) > _MOST_PROGRAMS or _uses.total() > _MOST_USES
+    if is_full and threading.current_thread() is threading.main_thread():
+        _uses.clear()
+        jax.clear_caches()
+    _uses[key] += 1
+
+
+def _equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
+    """Yield every operation, also those within calls, loops and branches."""
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in core.jaxprs_in_params(equation.params):
+            yield from _equations(inner)
+
+
+def _factorised(jitted: jax.stages.Wrapped, *example: PyTree) -> list[tuple[int, ...]]:
+    """Return the shape of every matrix, or stack of them, that goes to LAPACK."""
+    found = _equations(jitted.trace(*example).jaxpr.jaxpr)
+    return [getattr(each.invars[0].aval, "shape", ()) for each in found if each.primitive in _LAPACK]
+
+
+def factorises(jitted: jax.stages.Wrapped, *example: PyTree) -> bool:
     """Say whether a function calls LAPACK, which `vmap` can deadlock; see `_would_deadlock`."""
-    return "@lapack_" in jitted.trace(*example).lower().as_text()
+    return jax.default_backend() == "cpu" and bool(_factorised(jitted, *example))
 
 
-def _would_deadlock(function: Callable[..., Any], point: Any, *rest: Any) -> bool:
+def _would_deadlock(function: Callable[..., PyTree], point: PyTree, *rest: PyTree) -> bool:
     """Say whether calling `function` on many points would factorise a stack of large matrices.
 
     JAX shares such a stack out to its thread pool, and waits within that pool. Two at once can
     then wait for ever. Small matrices come in stacks that large only if there are few parameters.
     """
     many = jax.ShapeDtypeStruct((_MARK, *point.shape), point.dtype)
-    batched = jax.vmap(function, (0, *[None] * len(rest)))
-    text = jax.jit(batched).trace(many, *rest).lower().as_text()
-    sizes = re.findall(rf"@lapack_.*? : \(tensor<{_MARK}x(?:\d+x)*(\d+)x\d+x[a-z]", text)
-    return any(int(size) > 5 or point.size <= 10 for size in sizes)
+    shapes = _factorised(jax.jit(jax.vmap(function, (0, *[None] * len(rest)))), many, *rest)
+    sizes = [shape[-2] for shape in shapes if _MARK in shape[:-2]]
+    return any(size > 5 or point.size <= 10 for size in sizes)
 
 
-def _one_at_a_time(function: Callable[..., Any]) -> Callable[..., Any]:
+def _one_at_a_time(function: Callable[..., PyTree]) -> jax.stages.Wrapped:
     """Return the function, such that `vmap` makes a loop of it and of its gradient."""
 
-    def pull_back(point: Any, data: Any, cotangent: Any) -> Any:
+    def pull_back(point: jax.Array, data: PyTree, cotangent: PyTree) -> jax.Array:
         return jax.vjp(lambda point: function(point, data), point)[1](cotangent)[0]
 
     forward, backward = map(sequential_vmap, (function, pull_back))
     looped = jax.custom_vjp(lambda point, data: forward(point, data))
     looped.defvjp(lambda *a: (forward(*a), a), lambda a, ct: (backward(*a, ct), None))
     return jax.jit(looped)
-
-
-def _plain(constant: Any) -> Any:
-    is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
-    return jax.random.key_data(constant) if is_key else constant

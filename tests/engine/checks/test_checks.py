@@ -93,7 +93,7 @@ def test_correlated_data_masked_data_and_priors_are_told_apart(low_rank):
 
     def model():
         mu = numpyro.sample("mu", dist.Uniform(-20, 20))
-        numpyro.sample("mu_prior", dist.Normal(mu, 2.0), obs=0.0)
+        numpyro.factor("mu_prior", dist.Normal(0.0, 2.0).log_prob(mu))
         numpyro.sample("y", family(jnp.full(3, mu), *spread), obs=y)
         unused = dist.Normal(mu, 1.0).expand([2]).mask(np.array([False, False]))
         numpyro.sample("blinded", unused, obs=np.array([50.0, 60.0]))
