@@ -68,7 +68,7 @@ def prior_draws(target: Target, count: int, rng: np.random.Generator) -> np.ndar
 def _given_start(target: Target, init: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
     """Return the best point with the values `init`, among prior draws of the other sites."""
     z = jax.ShapeDtypeStruct((target.program.layout.size,), float)
-    shapes, latent = jax.eval_shape(Target.values, target, z), dict(target.program.layout.shapes)
+    shapes, latent = jax.eval_shape(target.values, z), dict(target.program.layout.shapes)
     values = {}
     for name, value in init.items():
         if name not in latent:

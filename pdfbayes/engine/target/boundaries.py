@@ -4,15 +4,16 @@ Their probability is 1, but NumPyro's formulas have the gradient 0/0 there. Movi
 off its boundary by less than rounding can show gives the same density, with a gradient.
 """
 
-import jax
-from collections.abc import Callable
-from pdfbayes.types import PyTree
 import copy
+from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax.typing import ArrayLike
 from numpyro.distributions.discrete import ZeroInflatedProbs
+
+from pdfbayes.types import PyTree
 
 _TINY = 1e-150
 
@@ -27,23 +28,30 @@ _WRAPPERS = (
 def off_the_boundary(distribution: dist.Distribution, value: ArrayLike) -> dist.Distribution:
     """Return the distribution, with a finite gradient wherever it makes `value` certain."""
     moved = copy.copy(distribution)
+
+    def nudged(parameter: jax.Array, boundary: float, inside: float) -> jax.Array:
+        """Keep the parameter's shape, lest one logarithm become one for each count."""
+        shape = jnp.broadcast_shapes(own := jnp.shape(parameter), jnp.shape(value))
+        shared = [axis for axis in range(-len(shape), 0) if -axis > len(own) or own[axis] == 1]
+        empty = jnp.broadcast_to(jnp.asarray(value) == 0, shape).all(axis=shared).reshape(own)
+        return jnp.where((parameter == boundary) & empty, inside, parameter)
+
     if isinstance(distribution, _WRAPPERS):
         if isinstance(distribution, dist.MaskedDistribution):  # it puts zeros in what it leaves out
             mask = distribution._mask
             value = jnp.where(jnp.reshape(mask, jnp.shape(mask) + (1,) * moved.event_dim), value, 0)
         moved.base_dist = off_the_boundary(distribution.base_dist, value)
     elif type(distribution) is dist.Poisson:
-        moved.rate = jnp.where((moved.rate == 0) & (value == 0), _TINY, moved.rate)
+        moved.rate = nudged(moved.rate, 0, _TINY)
     elif type(distribution) is dist.MultinomialProbs:
-        moved.probs = jnp.where((moved.probs == 0) & (value == 0), _TINY, moved.probs)
+        moved.probs = nudged(moved.probs, 0, _TINY)
     elif type(distribution) is dist.GeometricProbs:
-        moved.probs = jnp.where((moved.probs == 1) & (value == 0), 1 - 1e-16, moved.probs)
+        moved.probs = nudged(moved.probs, 1, 1 - 1e-16)
     elif type(distribution) is dist.NegativeBinomialProbs:
-        moved.rate = 1 / jnp.where((moved.probs == 0) & (value == 0), _TINY, moved.probs) - 1
+        moved.rate = 1 / nudged(moved.probs, 0, _TINY) - 1
     elif isinstance(distribution, dist.GammaPoisson):
-        shape, rate = moved.concentration, moved.rate
-        moved.concentration = jnp.where((shape == 0) & (value == 0), _TINY, shape)
-        moved.rate = jnp.where(jnp.isinf(rate) & (value == 0), 1 / _TINY, rate)
+        moved.concentration = nudged(moved.concentration, 0, _TINY)
+        moved.rate = nudged(moved.rate, jnp.inf, 1 / _TINY)
     return moved
 
 

@@ -1,6 +1,5 @@
 """A NumPyro program and its data, staged so that a second fit of the same shape reuses its code."""
 
-from pdfbayes.engine.target.boundaries import in_forward_mode
 import contextlib
 import inspect
 import math
@@ -15,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from pdfbayes.engine.target import sites
+from pdfbayes.engine.target.boundaries import in_forward_mode
 from pdfbayes.engine.target.roles import Roles
 from pdfbayes.engine.target.sites import Bound, Values
 from pdfbayes.engine.target.staging import Staged, make_room_for

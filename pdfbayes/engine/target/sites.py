@@ -1,6 +1,5 @@
 """Running a NumPyro program with its latent sites in unconstrained coordinates."""
 
-from numpyro.distributions import NegativeBinomial2
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from numpyro.distributions import (
     ExpandedDistribution,
     Independent,
     MaskedDistribution,
+    NegativeBinomial2,
     Poisson,
     Unit,
     biject_to,

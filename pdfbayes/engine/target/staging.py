@@ -82,7 +82,9 @@ def _equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
 def _factorised(jitted: jax.stages.Wrapped, *example: PyTree) -> list[tuple[int, ...]]:
     """Return the shape of every matrix, or stack of them, that goes to LAPACK."""
     found = _equations(jitted.trace(*example).jaxpr.jaxpr)
-    return [getattr(each.invars[0].aval, "shape", ()) for each in found if each.primitive in _LAPACK]
+    return [
+        getattr(each.invars[0].aval, "shape", ()) for each in found if each.primitive in _LAPACK
+    ]
 
 
 def factorises(jitted: jax.stages.Wrapped, *example: PyTree) -> bool:

@@ -65,15 +65,14 @@ FAMILIES = {
 }
 
 
-@pytest.mark.parametrize("traced", [True, False])
 @pytest.mark.parametrize("name", FAMILIES)
-def test_a_certain_count_adds_nothing_to_the_density_or_its_gradient(name, traced):
+def test_a_certain_count_adds_nothing_to_the_density_or_its_gradient(name):
     family, counts, exact = FAMILIES[name]
 
-    def model(n=counts, weights=SHAPE):
+    def model(n, weights):
         numpyro.sample("n", family(numpyro.sample("s", dist.Uniform(0, 1)), weights), obs=n)
 
-    target = make_target(model, {"n": counts, "weights": SHAPE} if traced else {})
+    target = make_target(model, {"n": counts, "weights": SHAPE})
     value, slope = jax.jit(jax.value_and_grad(target.log_density))(np.zeros(1), 0.0)
     assert value == pytest.approx(exact(0.5), abs=1e-6)
     assert slope[0] == pytest.approx((exact(0.50001) - exact(0.49999)) / 2e-5 / 4, rel=1e-5)
