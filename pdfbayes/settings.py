@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin
 
 import numpy as np
 from pydantic import (
@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from pdfbayes.errors import InputError, beside, unknown
+from pdfbayes.types import Data, Json, PyTree
 
 
 def located(path: Path, info: ValidationInfo) -> Path:
@@ -33,7 +34,7 @@ def located(path: Path, info: ValidationInfo) -> Path:
 # Beyond 1 the likeliest scale factor is zero, and a bias has a power-law pole there.
 ErrorOnError = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
-_MAY_HOLD_BOOLS = (bool, bool | None, dict[str, Any])
+_MAY_HOLD_BOOLS = (bool, bool | None, Json, dict[str, object])
 ExistingPath = Annotated[Path, AfterValidator(located), PlainSerializer(str)]
 
 
@@ -45,7 +46,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, values: Mapping[Any, Any], folder: Path = Path()) -> Self:
+    def parse(cls, values: Data, folder: Path = Path()) -> Self:
         """Return the settings for `values`, or raise an `InputError` for all that is wrong.
 
         Paths among them are relative to `folder`.
@@ -57,11 +58,11 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _any_case(cls, values: Any) -> Any:
+    def _any_case(cls, values: object) -> object:
         """Take keys and choices in any letter case, and an empty section for an absent one."""
         if not isinstance(values, Mapping):
             return values
-        folded: dict[Any, Any] = {}
+        folded: dict[object, object] = {}
         for key, value in values.items():
             name = str(key).lower()
             if name in cls.model_fields and name in folded:
@@ -81,7 +82,7 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _plain(cls, value: Any, info: ValidationInfo) -> Any:
+    def _plain(cls, value: PyTree, info: ValidationInfo) -> object:
         kind = cls.model_fields[str(info.field_name)].annotation
         is_section = any(
             isinstance(k, type) and issubclass(k, Settings) for k in (kind, *get_args(kind))
@@ -121,7 +122,7 @@ class Record(Settings):
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
     @classmethod
-    def read(cls, content: Any, path: Path | str) -> Self:
+    def read(cls, content: PyTree, path: Path | str) -> Self:
         """Check a file's content, and name the file in any error."""
         try:
             return cls.parse(content)
@@ -129,12 +130,12 @@ class Record(Settings):
             raise InputError(f"{path}: {error}") from None
 
 
-def listed(value: Any) -> Any:
+def listed(value: PyTree) -> PyTree:
     """Let one value stand for a list of one."""
     return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
-def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
+def _sections(annotation: object) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for inner in get_args(annotation):

@@ -1,8 +1,12 @@
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import pdfbayes as pb
 
@@ -33,3 +37,29 @@ def test_every_public_name_is_listed_and_every_link_leads_somewhere():
             assert target.exists(), (page.name, file)
             titles = re.findall("^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+TRIAL = """
+import pdfbayes as pb
+from pdfbayes.cli.main import execute
+
+assert execute(["run", "on-off"]) == execute(["toys", "on-off", "-n", "8", "--out", "toys"]) == 0
+fit = pb.load("results/on-off")
+assert callable(pb.fit_on_off) and fit.source.model is pb.models.on_off_model
+print(float(pb.evidence(fit).log_z))
+"""
+
+
+def test_the_page_on_adding_a_model_adds_one(tmp_path):
+    page = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
+    (_, line), *files = re.findall(r"`([\w./-]+)`[^`\n]*:\n\n```\w+\n(.*?)```", page, re.DOTALL)
+    package = shutil.copytree(ROOT / "pdfbayes", tmp_path / "pdfbayes")
+    listed = (package / "registry.py").read_text(encoding="utf-8")
+    (package / "registry.py").write_text(listed.replace("MODELS = {\n", "MODELS = {\n" + line))
+    (package / "models/on_off/examples").mkdir(parents=True)
+    for name, text in files:
+        (package / "models/on_off" / name).write_text(text, encoding="utf-8")
+    printed = subprocess.check_output([sys.executable, "-c", TRIAL], cwd=tmp_path, text=True)
+    # Over s the first Poisson integrates to P(k ≤ 5 | b), and over b that to a negative binomial.
+    exact = stats.nbinom.cdf(5, 10, 3 / 4) / 3 / 50**2
+    assert float(printed.split()[-1]) == pytest.approx(np.log(exact), abs=1e-3)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
 from pdfbayes import __version__, registry
 from pdfbayes.cli import cards
@@ -103,12 +103,20 @@ def _run(card: str, out: Path | None, overrides: list[str], overwrite: bool) -> 
     return run(card, out, overrides, overwrite)
 
 
-def _toys(card: str, **options: Any) -> int:
+def _toys(
+    card: str,
+    overrides: list[str],
+    n: int,
+    out: Path,
+    shard: str | None,
+    scheduler: str | None,
+    device: str,
+) -> int:
     """Simulate and fit many data sets, for expected limits, discovery, coverage or calibration."""
     cards.locate(card)
     from pdfbayes.cli.toys import run
 
-    return run(card, **options)
+    return run(card, overrides, n, out, shard, scheduler, device)
 
 
 def _merge(folders: list[Path], out: Path) -> int:

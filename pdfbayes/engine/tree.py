@@ -4,13 +4,14 @@ import importlib.metadata
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
 from pdfbayes.errors import InputError, ModelError, unknown
 from pdfbayes.stats.diagnostics import Diagnostics
+from pdfbayes.types import Data
 
 if TYPE_CHECKING:
     from pdfbayes.engine.sampling import Sample
@@ -41,14 +42,14 @@ class Labels:
     """Names for the axes of array-valued sites, and labels along them."""
 
     dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    coords: Mapping[str, Any] = field(default_factory=dict)
+    coords: Data = field(default_factory=dict)
 
     @classmethod
     def checked(
         cls,
         sites: Mapping[str, tuple[int, ...]],
         dims: Mapping[str, Sequence[str]] | None,
-        coords: Mapping[str, Any] | None,
+        coords: Data | None,
     ) -> "Labels":
         """Return the labels if they fit the shapes of `sites`, before a fit is spent on them."""
         labels = cls(dims or {}, coords or {})
@@ -62,7 +63,7 @@ class Labels:
             raise InputError(f"dims and coords do not fit the model's sites: {error}") from None
         return labels
 
-    def element(self, site: str, index: Sequence[Any]) -> str:
+    def element(self, site: str, index: Sequence[int | np.integer]) -> str:
         """Name one number of a site, as in ``bias[HC_sys53]``."""
         axes = self.dims.get(site, [f"{site}_dim_{i}" for i in range(len(index))])
         along = zip(axes, index, strict=True)
@@ -71,7 +72,7 @@ class Labels:
         ]
         return f"{site}[{', '.join(map(str, inside))}]" if inside else site
 
-    def dataset(self, arrays: Mapping[str, Any], leading: tuple[str, ...] = ()) -> xr.Dataset:
+    def dataset(self, arrays: Data, leading: tuple[str, ...] = ()) -> xr.Dataset:
         """Label `arrays`, whose first axes are `leading` and whose others are their site's."""
         variables = {}
         for name, array in arrays.items():
@@ -96,7 +97,7 @@ def build_tree(
     mode: Mapping[str, np.ndarray],
     observed: Mapping[str, np.ndarray],
     labels: Labels,
-    record: Mapping[str, Any],
+    record: Data,
 ) -> xr.DataTree:
     """Return the tree; attributes hold JSON, as netCDF has no booleans, nulls or mappings."""
     unlabelled = Labels()

@@ -1,16 +1,15 @@
 """NumPy archives of plain arrays, for caches and chunks; their checksums reveal any damage."""
 
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pdfbayes.io.atomic import replacing
+from pdfbayes.types import Data
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, arrays: Data) -> None:
     """Write an archive whole or not at all."""
     with replacing(path) as partial:
         np.savez(partial, allow_pickle=False, **arrays)

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pandas as pd
@@ -17,6 +16,7 @@ from pdfbayes.engine.result import Fit
 from pdfbayes.plots.canvas import Plot
 from pdfbayes.plots.draws import chains
 from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
+from pdfbayes.types import Data, Json
 
 _TEMPLATE = Path(__file__).with_name("page.html.jinja")
 
@@ -46,7 +46,7 @@ def page(
     highlights: dict[str, str],
     notes: list[str],
     sections: list[Section],
-    card: dict[str, Any] | None,
+    card: Json | None,
     versions: dict[str, str],
     command: str,
 ) -> str:
@@ -72,10 +72,10 @@ def page(
         )
 
 
-def table(rows: Mapping[str, Mapping[str, Any]], most: int = 60) -> pd.DataFrame:
+def table(rows: Mapping[str, Data], most: int = 60) -> pd.DataFrame:
     """Return the first of ``{row: {column: cell}}`` for display, with three digits of a number."""
 
-    def text(cell: Any) -> str:
+    def text(cell: object) -> str:
         return "" if cell is None else f"{cell:z.3g}" if isinstance(cell, float) else str(cell)
 
     shown = {name: {k: text(v) for k, v in row.items()} for name, row in islice(rows.items(), most)}
@@ -84,10 +84,10 @@ def table(rows: Mapping[str, Mapping[str, Any]], most: int = 60) -> pd.DataFrame
     return pd.DataFrame(shown).T.fillna("")
 
 
-def estimates(found: Mapping[str, Mapping[str, Any]], priors: Mapping[str, str]) -> pd.DataFrame:
+def estimates(found: Mapping[str, Data], priors: Mapping[str, str]) -> pd.DataFrame:
     """Return an analysis's estimates, each beside its own interval and its prior."""
 
-    def row(name: str, each: Mapping[str, Any]) -> dict[str, str]:
+    def row(name: str, each: Data) -> dict[str, str]:
         return {
             "mean ± sd": plus_minus(each["mean"], each["sd"]),
             "mode": rounded(each["mode"], each["sd"], 2),

@@ -1,19 +1,20 @@
 """A card's `toys` section."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from pdfbayes.settings import ExistingPath, Settings, listed
+from pdfbayes.types import Json
 
 
 class ToySettings(Settings):
     """What to simulate and what to keep; docs/batches.md has the meaning of each key."""
 
-    truth: dict[str, Any] = Field(default_factory=dict)
+    truth: Json = Field(default_factory=dict)
     source: Literal["usual", "prior"] = "usual"
     posterior: ExistingPath | None = None
-    scan: dict[str, list[Any]] = Field(default_factory=dict)
+    scan: dict[str, list[object]] = Field(default_factory=dict)
     null_model: dict[str, float] = Field(default_factory=dict)
     keep: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
     parameter: str | None = None

@@ -4,11 +4,12 @@ import itertools
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import flavio
 import numpy as np
 from flavio.physics.bdecays.wilsoncoefficients import wctot_dict
+
+from pdfbayes.types import Json
 
 SCALE = 4.8  # GeV
 _RANGES = {"C7": (-1.0, 1.0), "C9": (-10.0, 10.0), "C10": (-10.0, 10.0)}
@@ -26,7 +27,7 @@ _STEP = 1.5  # standard deviations, at which the parabolas in the nuisances are 
 _CHECKS = 24
 
 
-def build(errors: Mapping[str, float], tick: Callable[[], object]) -> dict[str, Any]:
+def build(errors: Mapping[str, float], tick: Callable[[], object]) -> Json:
     """Return the file's content for the observables that have these smallest measured `errors`."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # flavio's caveats about QCD factorisation at 6 GeV²
@@ -83,7 +84,7 @@ class _Builder:
                 changes.setdefault(key, np.zeros(len(blocks)))[place] = change
         return [*blocks], changes
 
-    def content(self) -> dict[str, Any]:
+    def content(self) -> Json:
         nuisances, changes = self.directions()
 
         def moved(nu: np.ndarray) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """Any NumPyro program on the command line: its parameters, whether it fits, and its rivals."""
 
 import json
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from pdfbayes.engine.checks.predictive import expectations, pulls
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.updating import sample_prior
 from pdfbayes.errors import ModelError
+from pdfbayes.plots.canvas import Plot
 from pdfbayes.plots.matrices import corner, correlations
 from pdfbayes.plots.observations import band
 from pdfbayes.plots.posteriors import marginal
@@ -66,7 +66,7 @@ def _goodness(fit: Fit, text: str, influence: pd.DataFrame | None) -> Section:
     drawn = [
         n for n, site in sites.items() if site["used"].size > 1 and np.isfinite(site["mean"]).all()
     ]
-    items: list[Any] = [band(fit, name) for name in drawn[:_MOST_PLOTTED]]
+    items: list[Plot | pd.DataFrame] = [band(fit, name) for name in drawn[:_MOST_PLOTTED]]
     largest = table.dropna().sort_values("pull", key=abs, ascending=False).head(5)
     items += [largest.map("{:.4g}".format), *([] if influence is None else [influence])]
     text = text.rstrip(".") + "." + " The first table has the largest pulls." * (not largest.empty)
