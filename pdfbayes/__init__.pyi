@@ -1,4 +1,6 @@
 # The public names that no model owns; `lazy_loader` reads this file. The registry adds the rest.
+import typing
+
 from . import models, plots, priors
 from .engine.batches.interface import batch, toys
 from .engine.batches.result import Toys, load_toys
@@ -44,3 +46,5 @@ __all__ = [
     "with_priors",
 ]
 __version__: str
+
+def __getattr__(name: str) -> typing.Any: ...
