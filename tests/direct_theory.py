@@ -7,8 +7,8 @@ import yadism
 from scipy.integrate import quad
 
 from pdfbayes.physics import dis
+from pdfbayes.physics.dis import NUCLEON_MASS, target_mass_weights
 from pdfbayes.physics.tables import Scheme
-from pdfbayes.physics.target_mass import NUCLEON_MASS, target_mass_weights
 from pdfbayes.physics.xgrid import GRID, XGrid
 from pdfbayes.theory import heavy_quarks, massless, reference
 

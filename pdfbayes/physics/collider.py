@@ -2,7 +2,8 @@
 
 With τ = M²/s and 𝓛(t) = ∫ d ln x xf(x) xf(t/x), a cross section is σ₀ ∫ dz Δ(z) 𝓛(τ/z), summed
 over channels. Bosons are on shell, quarks are massless, and μ_R = μ_F. The coefficient functions Δ
-are the MS-bar ones, in powers of α_s/π, with L = ln(M²/μ²).
+are the MS-bar ones, in powers of α_s/π, with L = ln(M²/μ²): for Drell-Yan from Altarelli, Ellis
+and Martinelli, Nucl. Phys. B157 (1979) 461, and for gluon fusion Dawson, ibid. B359 (1991) 283.
 """
 
 import functools
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 from numpy.polynomial.legendre import leggauss
 
 from pdfbayes.physics.dis import M_Z, SIN2_THETA_W
@@ -20,6 +22,9 @@ G_FERMI = 1.1663787e-5  # GeV⁻²
 PICOBARN = 0.3893794e9  # in one GeV⁻²
 # |V| for (u, c) × (d, s, b), as in the theory cards of NNPDF4.0.
 CKM = np.array([[0.97428, 0.22530, 0.003470], [0.22520, 0.97345, 0.041000]])
+Z = Float[np.ndarray, "z"]
+Pairs = Float[np.ndarray, "parton parton"]  # the factor of each pair of partons in a channel
+Form = Float[np.ndarray, "*t node node"]  # K in xf @ K @ xf, for xf on the evolved nodes
 _C_F = 4 / 3
 _UP, _DOWN = ("u", "c"), ("d", "s", "b")
 
@@ -28,7 +33,7 @@ _UP, _DOWN = ("u", "c"), ("d", "s", "b")
 class Coefficient:
     """Δ(z) = regular(z) + delta δ(1-z) + plus[0] [1/(1-z)]₊ + plus[1] [ln(1-z)/(1-z)]₊."""
 
-    regular: Callable[[np.ndarray], np.ndarray] = np.zeros_like
+    regular: Callable[[Z], Z] = np.zeros_like
     delta: float = 0.0
     plus: tuple[float, float] = (0.0, 0.0)
 
@@ -36,10 +41,10 @@ class Coefficient:
 def drell_yan(log: float) -> dict[str, Coefficient]:
     """Return the O(α_s/π) terms for a vector boson, with L = `log`."""
 
-    def annihilation(z: np.ndarray) -> np.ndarray:
+    def annihilation(z: Z) -> Z:
         return -_C_F * ((1 + z) * (log + 2 * np.log1p(-z)) + (1 + z**2) * np.log(z) / (1 - z))
 
-    def compton(z: np.ndarray) -> np.ndarray:
+    def compton(z: Z) -> Z:
         collinear = (z**2 + (1 - z) ** 2) * (log + 2 * np.log1p(-z) - np.log(z))
         return collinear / 4 + (1 - z) * (1 + 7 * z) / 8
 
@@ -53,11 +58,11 @@ def drell_yan(log: float) -> dict[str, Coefficient]:
 def gluon_fusion(log: float) -> dict[str, Coefficient]:
     """Return the O(α_s/π) terms for a Higgs boson in the heavy-top limit, with L = `log`."""
 
-    def gluons(z: np.ndarray) -> np.ndarray:
+    def gluons(z: Z) -> Z:
         collinear = 6 * (1 / z - 2 + z * (1 - z)) * (log + 2 * np.log1p(-z) - np.log(z))
         return collinear - 6 * np.log(z) / (1 - z) - 5.5 * (1 - z) ** 3 / z
 
-    def quark_gluon(z: np.ndarray) -> np.ndarray:
+    def quark_gluon(z: Z) -> Z:
         collinear = (1 + (1 - z) ** 2) * (log + 2 * np.log1p(-z) - np.log(z))
         return (2 / 3 * (collinear + z**2) - (1 - z) ** 2) / z
 
@@ -74,12 +79,12 @@ def top_loop(higgs_mass: float, top_mass: float) -> float:
     return float(1.5 * t * (1 + (1 - t) * np.arcsin(t**-0.5) ** 2)) ** 2
 
 
-def _row(*partons: str) -> np.ndarray:
+def _row(*partons: str) -> Float[np.ndarray, "parton"]:
     return np.isin(PARTONS, partons).astype(float)
 
 
-def _both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the factors (parton, parton) of a pair, either of which may come from either beam."""
+def _both(first: np.ndarray, second: np.ndarray) -> Pairs:
+    """Return the factors of a pair, either of which may come from either beam."""
     return np.outer(first, second) + np.outer(second, first)
 
 
@@ -103,7 +108,7 @@ class Process:
     born, power
         σ₀ = born α_s^power, in pb.
     channels
-        The factors (parton, parton) of each channel; the first is that of the Born term.
+        The first is that of the Born term.
     """
 
     order: str
@@ -111,7 +116,7 @@ class Process:
     scale: float
     born: float
     power: int
-    channels: dict[str, np.ndarray]
+    channels: dict[str, Pairs]
     corrections: Callable[[float], dict[str, Coefficient]]
 
 
@@ -148,8 +153,8 @@ def _unit_gauss(n: int) -> tuple[np.ndarray, np.ndarray]:
     return (nodes + 1) / 2, weights / 2
 
 
-def luminosity_form(t: np.ndarray | float) -> np.ndarray:
-    """Return K, of shape (*t, node, node), with 𝓛(t) = xf @ K @ xf for xf on the evolved nodes."""
+def luminosity_form(t: np.ndarray | float) -> Form:
+    """Return the K with 𝓛(t) = xf @ K @ xf."""
     u, du = _unit_gauss(64)
     t = np.asarray(t)[..., None]
     weights = x_weights(t**u).reshape(*t.shape[:-1], len(u), -1)
@@ -157,7 +162,7 @@ def luminosity_form(t: np.ndarray | float) -> np.ndarray:
     return (weights * (-np.log(t) * du)[..., None]).mT @ weights[..., ::-1, :]
 
 
-def correction_forms(process: Process, sqrt_s: float) -> dict[str, np.ndarray]:
+def correction_forms(process: Process, sqrt_s: float) -> dict[str, Form]:
     """Return each channel's K, with ∫ dz Δ(z) 𝓛(τ/z) = xf @ K @ xf at O(α_s/π)."""
     tau = (process.mass / sqrt_s) ** 2
     u, du = _unit_gauss(48)

@@ -6,12 +6,14 @@ Equation numbers are those of H1 and ZEUS, arXiv:1506.06042.
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Bool, Float, Shaped
 
 from pdfbayes.errors import InputError
 from pdfbayes.physics.tables import Scheme
-from pdfbayes.physics.xgrid import GRID
+from pdfbayes.physics.xgrid import GRID, Selection, XGrid
 
-M_Z = 91.1876  # GeV
+PerPoint = Float[np.ndarray, "point"]
+M_Z, NUCLEON_MASS = 91.1876, 0.938  # GeV
 SIN2_THETA_W = 0.23127  # the effective value, as in HERAPDF2.0
 BOSONS = ("EM", "gZ", "Z", "Wp", "Wm")  # "gZ" is the interference of the photon and the Z
 
@@ -22,18 +24,18 @@ MIN_CHARGED_CURRENT_Q2 = 100.0  # GeV²; the charm quark's mass is neglected in 
 
 @dataclass(frozen=True)
 class Kinematics:
-    """What is measured, and where; every field has shape (point,)."""
+    """What is measured, and where."""
 
-    x: np.ndarray
-    q2: np.ndarray  # GeV²
-    y: np.ndarray  # 0 for a structure function
-    lepton_charge: np.ndarray  # +1 or -1
-    exchange: np.ndarray  # "NC" (photon and Z), "CC", or "EM" (the photon alone)
-    observable: np.ndarray  # "sigma_r" (the reduced cross section), "F2" or "FL"
-    neutrons: np.ndarray  # their share of the target: 0 for protons, 0.5 for deuterons
+    x: PerPoint
+    q2: PerPoint  # GeV²
+    y: PerPoint  # 0 for a structure function
+    lepton_charge: PerPoint  # +1 or -1
+    exchange: Shaped[np.ndarray, "point"]  # "NC" (photon and Z), "CC", or "EM" (the photon alone)
+    observable: Shaped[np.ndarray, "point"]  # "sigma_r" (the reduced cross section), "F2" or "FL"
+    neutrons: PerPoint  # their share of the target: 0 for protons, 0.5 for deuterons
 
     @property
-    def charged_current(self) -> np.ndarray:
+    def charged_current(self) -> Bool[np.ndarray, "point"]:
         """Whether a W is exchanged."""
         return self.exchange == "CC"
 
@@ -42,7 +44,7 @@ class Kinematics:
         """Return the points of all `parts`, in order."""
         return cls(**{k: np.concatenate([vars(at)[k] for at in parts]) for k in vars(parts[0])})
 
-    def select(self, keep: np.ndarray) -> "Kinematics":
+    def select(self, keep: Selection) -> "Kinematics":
         """Return the points that a mask or an index array picks."""
         return Kinematics(**{name: values[keep] for name, values in vars(self).items()})
 
@@ -83,8 +85,8 @@ def checked(at: Kinematics) -> Kinematics:
     return Kinematics(x, q2, y, charge, exchange, observable, neutrons)
 
 
-def coefficients(at: Kinematics) -> np.ndarray:
-    """Return the factors of (F₂, F_L, xF₃) in each observable, of shape (point, boson, 3).
+def coefficients(at: Kinematics) -> Float[np.ndarray, "point boson 3"]:
+    """Return the factors of (F₂, F_L, xF₃) in each observable.
 
     Neutral currents follow Eqs. (1) and (2). In a charged current a positron emits a W⁺, and the
     structure functions are those with F₂ = xŪ + xD at leading order.
@@ -102,3 +104,32 @@ def coefficients(at: Kinematics) -> np.ndarray:
     alone = at.observable == np.array(["F2", "FL", "xF3"])[:, None]
     f2, fl, xf3 = np.where(at.observable == "sigma_r", reduced, alone)
     return np.array([f2 * even, fl * even, xf3 * odd]).T
+
+
+def target_mass_weights(
+    x: PerPoint, q2: PerPoint, grid: XGrid, mass: float = NUCLEON_MASS
+) -> Float[np.ndarray, "point corrected=3 bare=3 x_node"]:
+    """Return the map to (F₂, F_L, xF₃) from their values at the grid's nodes for no target mass.
+
+    Georgi and Politzer's corrections, as in Schienbein et al., arXiv:0709.1775. F_L is
+    r² F₂ - 2x F₁, with r² = 1 + 4x²M²/Q².
+    """
+    mu = mass**2 / q2
+    r = np.sqrt(1 + 4 * x**2 * mu)
+    xi = 2 * x / (1 + r)
+    at_xi = grid.weights(xi)
+    # x h and x² g, where h = ∫ du F(u) / u² and g = ∫ du (u - ξ) F(u) / u², from ξ to 1.
+    h, g = np.zeros((2, *at_xi.shape))
+    for offset, width in zip(*np.polynomial.legendre.leggauss(48), strict=True):
+        u = xi ** ((1 + offset) / 2)
+        term = (-np.log(xi) * width / 2 * x / u)[:, None] * grid.weights(u)
+        h += term
+        g += (x * (u - xi))[:, None] * term
+    shift, m, r = (x / xi)[:, None] ** 2 * at_xi, (mu * x**2)[:, None], r[:, None]
+    mu = mu[:, None]
+    weights = np.zeros((len(x), 3, 3, grid.size))
+    weights[:, 0, 0] = shift / r**3 + 6 * m / r**4 * h + 12 * m * mu / r**5 * g
+    weights[:, 1, 0] = 4 * m / r**2 * h + 8 * m * mu / r**3 * g
+    weights[:, 1, 1] = shift / r
+    weights[:, 2, 2] = shift / r**2 + 2 * m / r**3 * h
+    return weights

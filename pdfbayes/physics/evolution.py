@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from pdfbayes.physics.tables import INPUT_PARTONS, Scheme, coupling_nodes
@@ -53,8 +54,8 @@ _X_PIECES = [
 X_NODES = np.exp(np.concatenate([piece[:-1] for piece in _X_PIECES])).clip(GRID.x_min)
 
 
-def x_weights(x: ArrayLike) -> np.ndarray:
-    """Return W, of shape (x, node), with xf(x) = W @ xf(`X_NODES`) for an evolved xf."""
+def x_weights(x: ArrayLike) -> Float[np.ndarray, "x node"]:
+    """Return W with xf(x) = W @ xf(`X_NODES`) for an evolved xf."""
     x = np.ravel(x)
     weights = np.zeros((len(x), len(X_NODES) + 1))
     pieces, first = np.searchsorted(_X_EDGES[1:-1], x), 0
@@ -65,7 +66,7 @@ def x_weights(x: ArrayLike) -> np.ndarray:
     return weights[:, :-1]  # xf vanishes at x = 1
 
 
-def _log_log(q: ArrayLike) -> np.ndarray:
+def _log_log(q: ArrayLike) -> Float[np.ndarray, "*q"]:
     return np.log(np.log(np.square(q) / 0.25**2))
 
 
@@ -78,16 +79,16 @@ class Region:
     size: int
 
     @property
-    def _t(self) -> np.ndarray:
+    def _t(self) -> Float[np.ndarray, "q_node"]:
         return chebyshev_nodes(float(_log_log(self.low)), float(_log_log(self.high)), self.size)
 
     @property
-    def nodes(self) -> np.ndarray:
+    def nodes(self) -> Float[np.ndarray, "q_node"]:
         """The scales of the nodes in increasing order, both ends included."""
         return (0.25 * np.exp(np.exp(self._t) / 2)).clip(self.low, self.high)
 
-    def weights(self, q: ArrayLike) -> np.ndarray:
-        """Return the weights, of shape (*q, node), that interpolate to the scales `q`."""
+    def weights(self, q: ArrayLike) -> Float[np.ndarray, "*q q_node"]:
+        """Return the weights that interpolate to the scales `q`."""
         return lagrange_weights(self._t, np.asarray(_log_log(q)))
 
 

@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from jaxtyping import Bool, Float, Shaped
+
+from pdfbayes.physics.dis import PerPoint
+from pdfbayes.physics.xgrid import Selection
 
 
 @dataclass(frozen=True)
@@ -12,36 +16,32 @@ class Measurements:
 
     Attributes
     ----------
-    data_set, value
-        Shape (point,).
     counting, additive, multiplicative
-        Shape (point,): independent errors. They would grow with the square root of the value, stay
-        as they are, and grow in proportion to it.
+        Independent errors, which grow as the value's square root, not at all, and as the value.
     shifts, scaling
-        Shape (point, source): what a bias of one quoted error adds, and whether that is in
-        proportion to the value.
+        What a bias of one quoted error adds, and whether that is in proportion to the value.
     sources
-        Shape (source,). Sources of one name are the same source in every data set.
+        Sources of one name are the same source in every data set.
     physical
-        Shape (source,). False for the pieces that a covariance matrix was split into, which stand
+        False for the pieces that a covariance matrix was split into, which stand
         for no cause of their own, and so get no error on their error.
     """
 
-    data_set: np.ndarray
-    value: np.ndarray
-    counting: np.ndarray
-    additive: np.ndarray
-    multiplicative: np.ndarray
-    shifts: np.ndarray
-    scaling: np.ndarray
-    sources: np.ndarray
-    physical: np.ndarray
+    data_set: Shaped[np.ndarray, "point"]
+    value: PerPoint
+    counting: PerPoint
+    additive: PerPoint
+    multiplicative: PerPoint
+    shifts: Float[np.ndarray, "point source"]
+    scaling: Bool[np.ndarray, "point source"]
+    sources: Shaped[np.ndarray, "source"]
+    physical: Bool[np.ndarray, "source"]
 
-    def select(self, keep: np.ndarray) -> "Measurements":
+    def select(self, keep: Selection) -> "Measurements":
         """Return the points that a mask or an index array picks, with all of the sources."""
         return replace(self, **{name: getattr(self, name)[keep] for name in _BY_POINT})
 
-    def at(self, value: np.ndarray, ratio: np.ndarray) -> "Measurements":
+    def at(self, value: PerPoint, ratio: PerPoint) -> "Measurements":
         """Return other values, with the errors of a measurement `ratio` times as large."""
         return replace(
             self,
@@ -51,13 +51,13 @@ class Measurements:
             shifts=self.shifts * np.where(self.scaling, ratio[:, None], 1.0),
         )
 
-    def ratio(self, value: np.ndarray) -> np.ndarray:
+    def ratio(self, value: PerPoint) -> PerPoint:
         """Return `value` over the measured one, as far as that is a scale for errors."""
         ratio = np.divide(value, self.value, out=np.ones(len(value)), where=self.value != 0)
         return np.maximum(ratio, 0.1)
 
     def with_sources(
-        self, shifts: Mapping[str, np.ndarray], scaling: np.ndarray | bool, physical: bool
+        self, shifts: Mapping[str, PerPoint], scaling: np.ndarray | bool, physical: bool
     ) -> "Measurements":
         """Return these points with further sources."""
         added = np.reshape([*shifts.values()], (len(shifts), len(self.value))).T
@@ -69,7 +69,7 @@ class Measurements:
             physical=np.append(self.physical, np.full(len(shifts), physical)),
         )
 
-    def only_sources(self, keep: np.ndarray) -> "Measurements":
+    def only_sources(self, keep: Selection) -> "Measurements":
         """Return these points with the sources that a mask picks."""
         columns = {"shifts": self.shifts[:, keep], "scaling": self.scaling[:, keep]}
         return replace(self, **columns, sources=self.sources[keep], physical=self.physical[keep])

@@ -6,15 +6,16 @@ axis. An operand of one bin, such as the total that normalises a distribution, i
 """
 
 from collections.abc import Callable
-from typing import Any
+
+from pdfbayes.types import PyTree
 
 
-def _ratio_of_sums(*operands: Any) -> Any:
+def _ratio_of_sums(*operands: PyTree) -> PyTree:
     half = len(operands) // 2
     return sum(operands[:half]) / sum(operands[half:])
 
 
-OPERATIONS: dict[str, Callable[..., Any]] = {
+OPERATIONS: dict[str, Callable[..., PyTree]] = {
     "NULL": lambda only: only,
     "RATIO": lambda above, below: above / below,
     "ASY": lambda plus, minus: (plus - minus) / (plus + minus),

@@ -1,12 +1,13 @@
 """The number and momentum sum rules, solved for the normalisations that they fix."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 from scipy.special import expit
 
 # Valence quarks, and ū + c̄ and d̄ + s̄ below the charm threshold.
 FLAVOURS = ("g", "uv", "dv", "Ubar", "Dbar")
+Shapes = Float[Array, "flavour node"]
 
 # A tanh-sinh rule for ∫ xf dx/x. It integrates x^a (1-x)^c to 1e-11 for a from 0.2 to 4 and c from
 # 1 to 25, so that the sum rules hold for any form without a formula for its integrals.
@@ -17,10 +18,10 @@ _NUMBER = (_T[1] - _T[0]) * 1.81 * np.cosh(_T) * expit(-_LOGIT)
 _WEIGHTS = np.column_stack([_NUMBER, _NUMBER * NODES])
 
 
-def normalisations(fixed: jax.Array, scaled: jax.Array) -> jax.Array:
+def normalisations(fixed: Shapes, scaled: Shapes) -> Float[Array, "flavour"]:
     """Return the N of each flavour for which xf = `fixed` + N `scaled` obeys the sum rules.
 
-    Both have shape (flavour, node). N is 0 for the sea, which no sum rule fixes.
+    They are ∫ u_v dx = 2, ∫ d_v dx = 1 and Σ ∫ xf dx = 1. N is 0 for the sea, which none fixes.
     """
     (number, momentum), (unit_number, unit_momentum) = (fixed @ _WEIGHTS).T, (scaled @ _WEIGHTS).T
     valence = (np.array([2.0, 1.0]) - number[1:3]) / unit_number[1:3]
@@ -30,8 +31,8 @@ def normalisations(fixed: jax.Array, scaled: jax.Array) -> jax.Array:
     return jnp.concatenate([gluon, valence, jnp.zeros(2)])
 
 
-def divergent(xf: np.ndarray) -> list[str]:
-    """Return the flavours of `xf`, of shape (flavour, node), whose integrals do not converge."""
+def divergent(xf: Float[np.ndarray, "flavour node"]) -> list[str]:
+    """Return the flavours of `xf` whose integrals do not converge."""
     parts = abs(xf) * _WEIGHTS.T[[1, 0, 0, 1, 1]]
     good = parts[:, [0, -1]].sum(axis=1) <= 1e-4 * parts.sum(axis=1)
     return [

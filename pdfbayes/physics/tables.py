@@ -101,3 +101,9 @@ class DisTheory:
         """Return the points that a mask or an index array picks."""
         rest = (self.scale_shifts[keep], self.longitudinal[keep], self.f2_share[keep])
         return DisTheory(replace(self.table, values=self.table.values[:, keep]), *rest)
+
+    def join(self, other: "DisTheory") -> "DisTheory":
+        """Return these points, and then those of `other`."""
+        values = np.concatenate([self.table.values, other.table.values], axis=1)
+        rest = (np.concatenate([vars(self)[k], vars(other)[k]]) for k in vars(self) if k != "table")
+        return DisTheory(replace(self.table, values=values), *rest)

@@ -1,30 +1,88 @@
-"""Assembling NNLO FONLL-C tables: massless structure functions plus the quarks' mass effects.
+"""Building the DIS tables and the evolution kernels, with hoppet and yadism.
 
-Both are computed at fixed nodes in x and Q², so the cost hardly depends on the number of points.
+The DIS tables are NNLO FONLL-C: massless structure functions plus the quarks' mass effects. Both
+are computed at fixed nodes in x and Q², so the cost hardly depends on the number of points.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
-from pdfbayes.physics import dis
-from pdfbayes.physics.evolution import ALPHA_S_NODES
-from pdfbayes.physics.tables import DisTheory, Scheme, Table
-from pdfbayes.physics.xgrid import GRID
+from pdfbayes.physics import dis, evolution
+from pdfbayes.physics.evolution import ALPHA_S_NODES, PARTONS, Q_MAX, REGIONS, SECTORS, X_NODES
+from pdfbayes.physics.tables import INPUT_PARTONS, DisTheory, Scheme, Table
+from pdfbayes.physics.xgrid import GRID, lagrange_weights
 from pdfbayes.theory import heavy_quarks, massless, reference
-from pdfbayes.theory.projection import Projection
+from pdfbayes.theory.files.shipped import Kernels, write_kernels
+from pdfbayes.theory.massless import Scales
 from pdfbayes.theory.workers import run_in_workers
+from pdfbayes.types import PyTree
 
 _QUARKS = ("d", "dbar", "u", "ubar", "s", "sbar", "c", "cbar", "b", "bbar")
 _CHARGES_SQUARED = np.repeat([1, 4, 1, 4, 1], 2) / 9
 # The other input partons follow from these by symmetry.
 _INDEPENDENT = ("g", "u", "d")
 _ISOSPIN_PARTNERS = [0, 3, 4, 1, 2, 5, 6]
+_INSIDE = 1e-9  # how far the end nodes are moved, to be on their own side of a threshold
+_NODES_PER_UNIT = 9  # of ln ln(Q²/Λ²)
+_LAMBDA_SQUARED = 0.0625  # GeV²
+_CHUNK = 256  # points, which bounds the memory in use
+
+
+def _log_log(q2: Scales) -> Scales:
+    return np.log(np.log(q2 / _LAMBDA_SQUARED))
+
+
+def _scale_nodes(edges: Float[np.ndarray, "2"]) -> Scales:
+    """Return Chebyshev nodes in ln ln Q²; none is on an edge, where the theory jumps."""
+    low, high = _log_log(edges)
+    n = 3 + round(_NODES_PER_UNIT * (high - low))
+    middle = (low + high) / 2 + (high - low) / 2 * np.polynomial.chebyshev.chebpts1(n)
+    return _LAMBDA_SQUARED * np.exp(np.exp(middle))
+
+
+class Projection:
+    """Interpolates in Q², corrects for the target's mass and forms each point's observable.
+
+    Only the `pieces` between `edges` (GeV², increasing) that hold a point are kept, and `q2` joins
+    their nodes. A point on an edge belongs to the piece below.
+    """
+
+    def __init__(self, at: dis.Kinematics, edges: Scales) -> None:
+        used, self._piece = np.unique(np.searchsorted(edges[1:-1], at.q2), return_inverse=True)
+        self.pieces = [_scale_nodes(edges[index : index + 2]) for index in used]
+        self.q2 = np.concatenate(self.pieces)
+        self._at = at
+        self._coefficients = dis.coefficients(at)
+        self._target_mass = dis.target_mass_weights(at.x, at.q2, GRID)
+
+    def __call__(self, functions: np.ndarray, terms: tuple[int, ...] = (0, 1, 2)) -> np.ndarray:
+        """Return shape (point, ...) for `functions` of shape (Q², boson, 3, x node, ...).
+
+        `terms` picks those to include of F₂, F_L and xF₃.
+        """
+        result = np.empty((len(self._at.x), *functions.shape[4:]))
+        ends = np.cumsum([len(piece) for piece in self.pieces])
+        for index, values in enumerate(np.split(functions, ends[:-1])):
+            points = np.flatnonzero(self._piece == index)
+            for chunk in np.split(points, range(_CHUNK, len(points), _CHUNK)):
+                weights = np.einsum(
+                    "pq,pbt,ptfx->pqbfx",
+                    lagrange_weights(_log_log(self.pieces[index]), _log_log(self._at.q2[chunk])),
+                    self._coefficients[chunk][..., terms],
+                    self._target_mass[chunk][:, terms],
+                    optimize=True,
+                )
+                result[chunk] = np.tensordot(weights, values, axes=4)
+        return result
 
 
 def build_theory(
-    at: dis.Kinematics, scheme: Scheme, alpha_s: np.ndarray = ALPHA_S_NODES
+    at: dis.Kinematics, scheme: Scheme, alpha_s: Float[np.ndarray, "alpha_s"] = ALPHA_S_NODES
 ) -> DisTheory:
     """Build the theory of the points `at`, at nodes `alpha_s` that span the reference's value."""
     at = dis.checked(at)
@@ -35,7 +93,8 @@ def build_theory(
     q2 = project.q2
     massive = {n: q2[q2 < heavy_quarks.MAX_Q2_OVER_M2 * mass**2] for n, mass in masses.items()}
 
-    tasks: dict[Any, Any] = {a: partial(_operators, scheme, a, q2, massive) for a in alpha_s}
+    tasks: dict[object, Callable[[], PyTree]] = {}
+    tasks |= {a: partial(_operators, scheme, a, q2, massive) for a in alpha_s}
     for light, scales in massive.items():
         for scale in scales:
             tasks[light, scale] = partial(
@@ -72,7 +131,7 @@ def build_theory(
     )
 
 
-def _reference_partons(target: str, x: Any) -> np.ndarray:
+def _reference_partons(target: str, x: ArrayLike) -> np.ndarray:
     xf = reference.input_partons(x)
     return xf[_ISOSPIN_PARTNERS] if target == "neutron" else xf
 
@@ -91,7 +150,7 @@ def _for_all_partons(functions: np.ndarray) -> np.ndarray:
 
 
 def _operators(
-    scheme: Scheme, alpha_s: float, q2: np.ndarray, massive: dict[int, np.ndarray]
+    scheme: Scheme, alpha_s: float, q2: Scales, massive: dict[int, Scales]
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """Return the massless structure functions of each basis function, and its `_channels`."""
     nodes = GRID.nodes
@@ -107,7 +166,7 @@ def _operators(
     }
 
 
-def _channels(scheme: Scheme, input_coupling: float, light: int, scales: np.ndarray) -> np.ndarray:
+def _channels(scheme: Scheme, input_coupling: float, light: int, scales: Scales) -> np.ndarray:
     """Return what `correction_weights` multiplies, evolved with at most `light` flavours.
 
     The shape is (scale, power of α_s/4π, channel, x node, independent parton, input x node).
@@ -129,3 +188,34 @@ def _channels(scheme: Scheme, input_coupling: float, light: int, scales: np.ndar
             )
     couplings = np.array([massless.coupling(scale) for scale in scales]) / (4 * np.pi)
     return np.einsum("qo,qcmpn->qocmpn", couplings[:, None] ** [1, 2], channels)
+
+
+def build_evolution(folder: Path) -> None:
+    """Write the files evolution_nf3.nc, evolution_nf4.nc and evolution_nf5.nc to `folder`."""
+    scales = [r.nodes.clip(r.low * (1 + _INSIDE), r.high * (1 - _INSIDE)) for r in REGIONS.values()]
+    tasks = {a: partial(kernels_at, a, np.concatenate(scales)) for a in ALPHA_S_NODES}
+    built = run_in_workers(tasks, "the evolution tables")
+    parts = zip(*(built[a] for a in ALPHA_S_NODES), strict=True)
+    values, coupling = (np.stack(part, axis=1) for part in parts)
+    ends = np.cumsum([region.size for region in REGIONS.values()])
+    for (flavours, region), end in zip(REGIONS.items(), ends, strict=True):
+        rows = slice(end - region.size, end)
+        write_kernels(Kernels(values[rows], coupling[rows]), flavours, folder)
+
+
+def kernels_at(alpha_s: float, scales: Scales) -> tuple[np.ndarray, Scales]:
+    """Return the kernels (scale, kernel, x, input x) and α_s(scale), for one α_s(M_Z).
+
+    It sets hoppet's global state, so run it in a process of its own.
+    """
+    inputs = len(INPUT_PARTONS)
+    full = np.empty((len(scales), len(PARTONS), len(X_NODES), inputs, GRID.size))
+    massless.start(Scheme(), GRID, q_max=Q_MAX)
+    for parton, node in massless.evolve_basis(Scheme(), GRID, alpha_s, dis.M_Z):
+        full[..., parton, node] = [massless.distributions(PARTONS, X_NODES, q) for q in scales]
+    terms = evolution.TO_BASIS, full, evolution.FROM_BASIS[:inputs]
+    rotated = np.einsum("ap,qpxin,ib->qabxn", *terms, optimize=True)
+    kernels = np.empty((len(scales), evolution.KERNELS, len(X_NODES), GRID.size))
+    for rows, sources, stored in SECTORS:
+        kernels[:, stored] = rotated[:, rows, sources].reshape(kernels[:, stored].shape)
+    return kernels, np.array([massless.coupling(q) for q in scales])

@@ -4,32 +4,22 @@ import functools
 from numbers import Real
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
-from pdfbayes.physics.collider import (
-    CHANNELS,
-    M_H,
-    PICOBARN,
-    PROCESSES,
-    Process,
-    correction_forms,
-    luminosity_form,
-)
+from pdfbayes.physics import collider
+from pdfbayes.physics.collider import CHANNELS, M_H, PICOBARN, PROCESSES, Form, Pairs, Process
 from pdfbayes.physics.evolution import Q_MAX, Q_MIN
+from pdfbayes.physics.tables import Draws, InputXf
 from pdfbayes.physics.xgrid import GRID
-from pdfbayes.theory.evolution import Evolution, running_coupling
+from pdfbayes.theory.evolution import Evolution, Evolved, running_coupling
 
 LHC = 13600.0  # GeV
 
 
-def cross_sections(
-    xf: np.ndarray, alpha_s: ArrayLike, sqrt_s: float = LHC
-) -> dict[str, np.ndarray]:
-    """Return each draw's σ (pb) for "W+", "W-", "Z" and "H", without branching fractions.
-
-    `xf` has the shape (draw, input parton, x node), and `sqrt_s` is in GeV.
-    """
+def cross_sections(xf: InputXf, alpha_s: ArrayLike, sqrt_s: float = LHC) -> dict[str, Draws]:
+    """Return σ (pb) at `sqrt_s` (GeV) for "W+", "W-", "Z" and "H", without branching fractions."""
     _check_energy(sqrt_s)
     evolution = Evolution(xf, alpha_s)
     evolved = functools.lru_cache(1)(evolution.on_nodes)
@@ -40,8 +30,8 @@ def cross_sections(
     }
 
 
-def total(process: Process, sqrt_s: float, xf: np.ndarray, coupling: np.ndarray) -> np.ndarray:
-    """Return σ (pb) from xf (parton, evolved x node, draw) and α_s, both at the process's scale."""
+def total(process: Process, sqrt_s: float, xf: Evolved, coupling: Draws) -> Draws:
+    """Return σ (pb) from xf and α_s, both at the process's scale."""
     born, corrections = _forms(process, float(sqrt_s))
     first = next(iter(process.channels.values()))
     terms = (_contract(process.channels[name], form, xf) for name, form in corrections.items())
@@ -49,16 +39,16 @@ def total(process: Process, sqrt_s: float, xf: np.ndarray, coupling: np.ndarray)
     return process.born * coupling**process.power * series
 
 
-def default_masses(sqrt_s: float) -> np.ndarray:
+def default_masses(sqrt_s: float) -> Float[np.ndarray, "mass"]:
     """Return 19 masses (GeV): from 10 to 5000 at the LHC, and over like values of x elsewhere."""
     _check_energy(sqrt_s)
     return np.geomspace(10 * max(1, sqrt_s / LHC), 5000 * sqrt_s / LHC, 19)
 
 
 def luminosities(
-    xf: np.ndarray, alpha_s: ArrayLike, masses: np.ndarray, sqrt_s: float = LHC
-) -> dict[str, np.ndarray]:
-    """Return each channel's dL/dM² (pb), of shape (draw, mass), with the partons at μ = M (GeV)."""
+    xf: InputXf, alpha_s: ArrayLike, masses: Float[np.ndarray, "mass"], sqrt_s: float = LHC
+) -> dict[str, Float[np.ndarray, "draw mass"]]:
+    """Return each channel's dL/dM² (pb), with the partons at μ = M (GeV)."""
     _check_energy(sqrt_s)
     low, high = max(Q_MIN, sqrt_s * np.sqrt(GRID.x_min)), sqrt_s
     for mass in masses[~((masses >= low) & (masses <= high))]:
@@ -69,7 +59,7 @@ def luminosities(
     evolution = Evolution(xf, alpha_s)
     found = {name: np.empty((len(xf), len(masses))) for name in CHANNELS}
     for column, mass in enumerate(masses):
-        evolved, form = evolution.on_nodes(mass), luminosity_form((mass / sqrt_s) ** 2)
+        evolved, form = evolution.on_nodes(mass), collider.luminosity_form((mass / sqrt_s) ** 2)
         for name, factors in CHANNELS.items():
             found[name][:, column] = _contract(factors, form, evolved) * PICOBARN / mass**2
     return found
@@ -82,11 +72,12 @@ def _check_energy(sqrt_s: float) -> None:
 
 
 @functools.lru_cache(32)
-def _forms(process: Process, sqrt_s: float) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    return luminosity_form((process.mass / sqrt_s) ** 2), correction_forms(process, sqrt_s)
+def _forms(process: Process, sqrt_s: float) -> tuple[Form, dict[str, Form]]:
+    born = collider.luminosity_form((process.mass / sqrt_s) ** 2)
+    return born, collider.correction_forms(process, sqrt_s)
 
 
-def _contract(factors: np.ndarray, form: np.ndarray, xf: np.ndarray) -> np.ndarray:
+def _contract(factors: Pairs, form: Form, xf: Evolved) -> Draws:
     """Return Σ factors[a, b] xf[a] @ form @ xf[b] for each draw; both arrays are symmetric."""
     # One triangle is enough, and its rows are few: the gluon comes first, and pairs with all.
     upper = 2 * np.triu(factors) - np.diag(np.diag(factors))

@@ -4,6 +4,7 @@ A scale on a threshold belongs to the region above it, unless `flavours` says ot
 """
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
@@ -19,17 +20,24 @@ from pdfbayes.physics.evolution import (
     X_NODES,
     x_weights,
 )
-from pdfbayes.physics.tables import INPUT_PARTONS, Table, check_coupling, coupling_weights
+from pdfbayes.physics.tables import (
+    INPUT_PARTONS,
+    Draws,
+    InputXf,
+    Table,
+    check_coupling,
+    coupling_weights,
+)
 from pdfbayes.physics.xgrid import GRID
-from pdfbayes.theory.files.evolution_tables import read_kernels
-
-__all__ = ["PARTONS", "Evolution", "checked_x", "evolution_table", "running_coupling"]
+from pdfbayes.theory.files.shipped import read_kernels
 
 ROUNDING = 1e-9  # a limit that was squared or printed is still in range
+Evolved = Float[np.ndarray, "parton node draw"]
+AtPoints = Float[np.ndarray, "draw parton x"]
 _FROM_INPUT = TO_BASIS[:, : len(INPUT_PARTONS)]
 
 
-def checked_x(x: ArrayLike) -> np.ndarray:
+def checked_x(x: ArrayLike) -> Float[np.ndarray, "x"]:
     """Return `x` as a vector, or raise an `InputError` if xf is not known there."""
     x = np.ravel(np.asarray(x, dtype=float))
     for value in x[~((x >= GRID.x_min * (1 - ROUNDING)) & (x <= 1 + ROUNDING))]:
@@ -47,7 +55,7 @@ def flavours_at(q: float) -> int:
     return max((n for n, region in REGIONS.items() if q >= region.low), default=min(REGIONS))
 
 
-def _region(q: float, flavours: int | None) -> tuple[int, np.ndarray]:
+def _region(q: float, flavours: int | None) -> tuple[int, Float[np.ndarray, "q_node"]]:
     """Return the number of flavours at `q`, and the weights of that region's nodes."""
     natural = flavours_at(q)
     if flavours not in (None, natural) and not (
@@ -57,39 +65,20 @@ def _region(q: float, flavours: int | None) -> tuple[int, np.ndarray]:
     return flavours or natural, REGIONS[flavours or natural].weights(q)
 
 
-def _sectors(q: float, flavours: int | None) -> list[tuple[slice, slice, np.ndarray]]:
-    """Return each sector's rows, sources and kernels (α_s node, row, source, x, input x)."""
-    flavours, weights = _region(q, flavours)
-    kernels = np.tensordot(weights, read_kernels(flavours).values, axes=1)
-    shape = (len(ALPHA_S_NODES), -1)
-    return [
-        (
-            rows,
-            sources,
-            kernels[:, stored].reshape(*shape, sources.stop - sources.start, *kernels.shape[2:]),
-        )
-        for rows, sources, stored in SECTORS
-    ]
-
-
-def _node_weights(alpha_s: np.ndarray) -> np.ndarray:
+def _node_weights(alpha_s: Draws) -> Float[np.ndarray, "draw alpha_s"]:
     check_coupling(alpha_s, ALPHA_S_NODES)
     return coupling_weights(ALPHA_S_NODES, alpha_s)
 
 
 def evolution_table(x: ArrayLike, q: float, flavours: int | None = None) -> Table:
     """Return xf at the scale `q` (GeV), as quantities of shape (parton, x) for the `PARTONS`."""
-    weights = x_weights(checked_x(x))
-    values = np.zeros(
-        (len(ALPHA_S_NODES), len(PARTONS), len(weights), len(INPUT_PARTONS), GRID.size)
-    )
-    for rows, sources, kernels in _sectors(q, flavours):
-        terms = FROM_BASIS[:, rows], weights @ kernels, _FROM_INPUT[sources]
-        values += np.einsum("pr,arsxn,si->apxin", *terms, optimize=True)
-    return Table(values, ALPHA_S_NODES)
+    basis = np.eye(len(INPUT_PARTONS) * GRID.size).reshape(-1, len(INPUT_PARTONS), GRID.size)
+    values = np.array([Evolution(basis, a).at(x, q, flavours) for a in ALPHA_S_NODES])
+    shape = (len(values), *values.shape[2:], *basis.shape[1:])
+    return Table(np.moveaxis(values, 1, -1).reshape(shape), ALPHA_S_NODES)
 
 
-def running_coupling(alpha_s: ArrayLike, q: float, flavours: int | None = None) -> np.ndarray:
+def running_coupling(alpha_s: ArrayLike, q: float, flavours: int | None = None) -> Draws:
     """Return α_s at the scale `q` (GeV) for each value `alpha_s` of α_s(M_Z)."""
     alpha_s = np.asarray(alpha_s, dtype=float)
     flavours, weights = _region(q, flavours)
@@ -99,9 +88,9 @@ def running_coupling(alpha_s: ArrayLike, q: float, flavours: int | None = None) 
 
 
 class Evolution:
-    """Draws of xf (draw, input parton, x node), ready to evolve, each with its own α_s(M_Z)."""
+    """Draws of xf, ready to evolve, each with its own α_s(M_Z)."""
 
-    def __init__(self, xf: np.ndarray, alpha_s: ArrayLike) -> None:
+    def __init__(self, xf: InputXf, alpha_s: ArrayLike) -> None:
         self.alpha_s = np.broadcast_to(np.asarray(alpha_s, dtype=float), len(xf))
         # Draws of a narrow or fixed α_s need fewer combinations of the nodes than there are nodes.
         u, sizes, combinations = np.linalg.svd(_node_weights(self.alpha_s), full_matrices=False)
@@ -114,15 +103,19 @@ class Evolution:
             for _, sources, _ in SECTORS
         ]
 
-    def on_nodes(self, q: float, flavours: int | None = None) -> np.ndarray:
-        """Return xf at the scale `q` (GeV), with shape (parton, one of `X_NODES`, draw)."""
+    def on_nodes(self, q: float, flavours: int | None = None) -> Evolved:
+        """Return xf at the scale `q` (GeV), on the `X_NODES`."""
+        flavours, weights = _region(q, flavours)
+        kernels = np.tensordot(weights, read_kernels(flavours).values, axes=1)
+        kernels = np.tensordot(self._combinations, kernels, axes=1)
         evolved = np.empty((len(PARTONS), len(X_NODES), len(self.alpha_s)))
-        for (rows, _, kernels), sources in zip(_sectors(q, flavours), self._sources, strict=True):
-            matrix = np.tensordot(self._combinations, kernels, axes=1).transpose(1, 3, 0, 2, 4)
+        for (rows, _, stored), sources in zip(SECTORS, self._sources, strict=True):
+            shape = (len(kernels), rows.stop - rows.start, -1, *kernels.shape[2:])
+            matrix = kernels[:, stored].reshape(shape).transpose(1, 3, 0, 2, 4)
             out = evolved[rows].reshape(-1, len(self.alpha_s))
             np.matmul(matrix.reshape(-1, len(sources)), sources, out=out)
         return np.tensordot(FROM_BASIS, evolved, axes=1)
 
-    def at(self, x: ArrayLike, q: float, flavours: int | None = None) -> np.ndarray:
-        """Return xf at the scale `q` (GeV), with shape (draw, parton, x)."""
+    def at(self, x: ArrayLike, q: float, flavours: int | None = None) -> AtPoints:
+        """Return xf at the scale `q` (GeV)."""
         return (x_weights(checked_x(x)) @ self.on_nodes(q, flavours)).transpose(2, 0, 1)

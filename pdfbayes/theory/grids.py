@@ -2,29 +2,42 @@
 
 import functools
 import itertools
+import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
+from pdfbayes.physics.dis import M_Z
 from pdfbayes.physics.evolution import ALPHA_S_NODES, PDG_IDS, Q_MAX, Q_MIN, x_weights
+from pdfbayes.physics.tables import InputXf
 from pdfbayes.physics.xgrid import GRID
-from pdfbayes.theory.evolution import ROUNDING, Evolution, flavours_at, running_coupling
+from pdfbayes.theory.evolution import ROUNDING, Evolution, Evolved, flavours_at, running_coupling
 from pdfbayes.theory.files.pineappl_grids import Block, GridFile, read_grids
-from pdfbayes.theory.fk_tables import built_in_coupling, caveats, input_scale, theory_card
 
 _SAME_SCALE = 1e-4  # in ln Q; xf changes by about a tenth of that
 _SAME_COUPLING = 2e-5  # α_s at 91.2 GeV, which many tables quote, is within this of α_s(M_Z)
+_PLAIN = {"XIR": 1, "XIF": 1, "QED": 0}  # in a theory card: central scales, and QCD alone
 _ROW = {pid: row for row, pid in enumerate(PDG_IDS)} | {0: PDG_IDS.index(21)}
 
 
-def read_convolution(path: str | os.PathLike[str], evolve: bool = False) -> "Convolution":
-    """Read a grid or an FK table; `evolve` admits a table whose input scale is above ours."""
-    return Convolution.of(read_grids([path])[0], evolve)
+def read_convolutions(
+    paths: Sequence[str | os.PathLike[str]], evolve: bool = False
+) -> list["Convolution"]:
+    """Read grids or FK tables; `evolve` admits a table whose input scale is above ours."""
+    found = []
+    for file in read_grids(paths):
+        if file.fk_table:
+            scale = _input_scale(file, evolve)
+            blocks = [b._replace(factorisation=scale, renormalisation=scale) for b in file.blocks]
+            file = replace(file, blocks=blocks)
+        found.append(Convolution(file, np.arange(len(file.normalisations))))
+    return found
 
 
 @dataclass(frozen=True)
@@ -32,16 +45,7 @@ class Convolution:
     """The `bins` of a file, counted from 0 as they are there."""
 
     file: GridFile
-    bins: np.ndarray
-
-    @classmethod
-    def of(cls, file: GridFile, evolve: bool = False) -> "Convolution":
-        """Take all the bins of a file."""
-        if file.fk_table:
-            scale = input_scale(file, evolve)
-            blocks = [b._replace(factorisation=scale, renormalisation=scale) for b in file.blocks]
-            file = replace(file, blocks=blocks)
-        return cls(file, np.arange(len(file.normalisations)))
+    bins: Int[np.ndarray, "bin"]
 
     @property
     def hadrons(self) -> int:
@@ -49,8 +53,8 @@ class Convolution:
         return len(self.file.hadrons)
 
     @property
-    def bin_limits(self) -> np.ndarray:
-        """Shape (bin, dimension, 2)."""
+    def bin_limits(self) -> Float[np.ndarray, "bin dimension 2"]:
+        """The low and high edges."""
         return self.file.bin_limits[self.bins]
 
     @property
@@ -64,7 +68,7 @@ class Convolution:
         """The perturbative order, in words."""
         loops: float = self.file.summed[-1][0] - self.file.born
         if self.file.fk_table:
-            loops = theory_card(self.file).get("PTO", -1)
+            loops = _theory_card(self.file).get("PTO", -1)
         return f"{'N' * int(loops)}LO QCD" if loops in range(9) else "not stated"
 
     @property
@@ -76,7 +80,12 @@ class Convolution:
             for orders in (file.summed, file.left_out)
         )
         omitted = f" The electroweak orders {left_out} are left out." if left_out else ""
-        notes = caveats(file) if file.fk_table else [f"The orders {summed} are summed.{omitted}"]
+        notes = [f"The orders {summed} are summed.{omitted}"] * (not file.fk_table)
+        card = _theory_card(file)
+        if file.fk_table and math.isnan(_built_in_coupling(file)):
+            notes.append("This FK table does not state its α_s. Check that it is the fit's.")
+        if file.fk_table and any(card.get(key, usual) != usual for key, usual in _PLAIN.items()):
+            notes.append("This FK table has varied scales or QED built in (XIR, XIF, QED).")
         used = {block.channel for block in file.blocks}
         ids = {pid for channel in used for pids, _ in file.channels[channel] for pid in pids}
         if neglected := sorted(ids - _ROW.keys()):
@@ -109,17 +118,21 @@ class Convolution:
     def check_range(self) -> None:
         """Raise an `InputError` that names the first bin out of range, if there is one."""
         for bin, needs in self.out_of_range.items():
+            usable = np.setdiff1d(self.bins, [*self.out_of_range])
+            runs = np.split(usable, np.flatnonzero(np.diff(usable) > 1) + 1) if usable.size else []
+            listed = ",".join("-".join(map(str, np.unique(run[[0, -1]]))) for run in runs)
             raise InputError(
                 f"Bin {bin} of {self.file.path} needs {needs}, but xf is known for "
                 f"{GRID.x_min:g} ≤ x ≤ 1 and {Q_MIN:.4g} ≤ Q ≤ {Q_MAX:g} GeV and is never "
-                f"extrapolated. Bins out of range: {len(self.out_of_range)} of {len(self.bins)}."
+                f"extrapolated. Of the bins chosen, {listed or 'none'} are in range: choose "
+                "with --bins, `bins`, or a card's 'keep'."
             )
 
     def check_coupling(self, alpha_s: ArrayLike) -> None:
         """Raise an `InputError` if this is an FK table, and `alpha_s` is not the one built in."""
         if not self.file.fk_table:
             return
-        built_in, alpha_s = built_in_coupling(self.file), np.ravel(alpha_s)
+        built_in, alpha_s = _built_in_coupling(self.file), np.ravel(alpha_s)
         if np.ptp(alpha_s) > 0 or abs(alpha_s[0] - built_in) > _SAME_COUPLING:
             value = "" if math.isnan(built_in) else f" = {built_in:g}"
             raise InputError(
@@ -128,43 +141,36 @@ class Convolution:
                 "its orders apart, or a fit with 'alpha_s' fixed at the table's value."
             )
 
-    def apply(self, xf: np.ndarray, alpha_s: ArrayLike) -> np.ndarray:
-        """Return shape (draw, bin) for `xf` (draw, input parton, x node), as PineAPPL would."""
+    def apply(self, xf: InputXf, alpha_s: ArrayLike) -> Float[np.ndarray, "draw bin"]:
+        """Return what PineAPPL would for each draw of xf and α_s(M_Z)."""
         return self.convolve(Evolution(xf, alpha_s))
 
-    def convolve(self, evolution: Evolution) -> np.ndarray:
+    def convolve(self, evolution: Evolution) -> Float[np.ndarray, "draw bin"]:
         """Do as `apply` does, for draws that several grids share."""
         self.check_coupling(evolution.alpha_s)
         return self._values(evolution).T
 
-    def in_basis(self, basis: np.ndarray) -> np.ndarray:
-        """Return the form in c for xf = c @ `basis` (k, input parton, x node), at each α_s node.
-
-        The shape is (node, bin, k) for one hadron, and the symmetric (node, bin, k, k) for two.
-        """
+    def in_basis(self, basis: InputXf) -> Float[np.ndarray, "alpha_s bin *k"]:
+        """Return the form in c for xf = c @ `basis`: linear for one hadron, quadratic for two."""
         form = self._values if self.hadrons == 1 else self._quadratic_form
         return np.array([form(Evolution(basis, alpha_s)) for alpha_s in ALPHA_S_NODES])
 
-    def _values(self, evolution: Evolution) -> np.ndarray:
-        total = np.zeros((len(self._distinct), len(evolution.alpha_s)))
+    def _values(self, evolution: Evolution) -> Float[np.ndarray, "bin draw"]:
+        total = np.zeros((len(self.file.bin_limits), len(evolution.alpha_s)))
         for rows, weights, coupling, f in self._terms(evolution):
             if self.hadrons == 1:
                 total[rows] += coupling * (weights @ f[0][0])
             else:
                 total[rows] += coupling * np.einsum("rxd,brxd->bd", f[0], weights[:, None] @ f[1])
-        return total[np.searchsorted(self._distinct, self.bins)]
+        return total[self.bins]
 
-    def _quadratic_form(self, evolution: Evolution) -> np.ndarray:
+    def _quadratic_form(self, evolution: Evolution) -> Float[np.ndarray, "bin k k"]:
         size = len(evolution.alpha_s)
-        total = np.zeros((len(self._distinct), size, size))
+        total = np.zeros((len(self.file.bin_limits), size, size))
         for rows, weights, coupling, (first, second) in self._terms(evolution):
             folded = (weights[:, None] @ (coupling * second)).reshape(len(rows), -1, size)
             total[rows] += first.reshape(-1, size).T @ folded
-        return ((total + total.mT) / 2)[np.searchsorted(self._distinct, self.bins)]
-
-    @functools.cached_property
-    def _distinct(self) -> np.ndarray:
-        return np.unique(self.bins)
+        return ((total + total.mT) / 2)[self.bins]
 
     @functools.cached_property
     def _blocks(self) -> list[Block]:
@@ -179,7 +185,7 @@ class Convolution:
     def _terms(
         self, evolution: Evolution
     ) -> Iterator[tuple[np.ndarray, np.ndarray, ArrayLike, list[np.ndarray]]]:
-        """Yield each block's rows of the result, its weights, its power of α_s and its partons.
+        """Yield each block's bins, its weights, its power of α_s and its partons.
 
         For each hadron those are f with the shape (term of the channel, x, draw).
         """
@@ -196,7 +202,7 @@ class Convolution:
                 for block in blocks:
                     weights = (block.weights.T / self.file.normalisations[block.bins]).T
                     factor = coupling(block.renormalisation) ** block.power if block.power else 1.0
-                    yield np.searchsorted(self._distinct, block.bins), weights, factor, f
+                    yield block.bins, weights, factor, f
 
 
 def _scale_class(block: Block) -> tuple[int, int]:
@@ -204,7 +210,7 @@ def _scale_class(block: Block) -> tuple[int, int]:
     return flavours_at(block.factorisation), round(math.log(block.factorisation) / _SAME_SCALE)
 
 
-def _combine(factors: np.ndarray, xf: np.ndarray) -> np.ndarray:
+def _combine(factors: np.ndarray, xf: Evolved) -> Float[np.ndarray, "product node draw"]:
     """Return `factors` @ `xf` over partons, quickly for the usual channel of a single one."""
     used = np.flatnonzero(factors.any(axis=0))
     if factors.shape[0] == len(used) == 1:
@@ -212,13 +218,13 @@ def _combine(factors: np.ndarray, xf: np.ndarray) -> np.ndarray:
     return np.tensordot(factors, xf, axes=1)
 
 
-def _to_f(nodes: tuple[float, ...]) -> np.ndarray:
+def _to_f(nodes: tuple[float, ...]) -> Float[np.ndarray, "x node"]:
     x = np.clip(nodes, GRID.x_min, 1)  # nodes out of range have no weight
     return x_weights(x) / x[:, None]
 
 
-def _mixing(file: GridFile, channel: int) -> list[np.ndarray]:
-    """Write a channel as the fewest products; return each hadron's factors (product, parton)."""
+def _mixing(file: GridFile, channel: int) -> list[Float[np.ndarray, "product parton"]]:
+    """Write a channel as the fewest products, and return each hadron's factors."""
     factors = np.zeros((len(PDG_IDS),) * len(file.hadrons))
     for pids, factor in file.channels[channel]:
         if all(pid in _ROW for pid in pids):
@@ -229,3 +235,43 @@ def _mixing(file: GridFile, channel: int) -> list[np.ndarray]:
     left, sizes, right = np.linalg.svd(factors)
     rank = max(1, int((sizes > 1e-13 * sizes[0]).sum()))
     return [(left * sizes).T[:rank], right[:rank]]
+
+
+def _input_scale(table: GridFile, evolve: bool) -> float:
+    """Return the scale (GeV) at which to give xf to `table`, or say why there is none."""
+    scale = table.blocks[0].factorisation
+    if math.isclose(scale, Q_MIN, rel_tol=_SAME_SCALE):
+        return Q_MIN
+    mismatch = (
+        f"{table.path} is an FK table for the input scale {scale:.5g} GeV (Q² = {scale**2:.5g} "
+        f"GeV²), but that of the fit is {Q_MIN:.5g} GeV (Q² = {Q_MIN**2:.5g} GeV²)."
+    )
+    if not Q_MIN < scale <= Q_MAX:
+        raise InputError(f"{mismatch} The partons cannot be evolved there; use the table's grid.")
+    if not evolve:
+        raise InputError(
+            f"{mismatch} Pass evolve=True, or --evolve, to evolve the partons to the table's "
+            "scale; from there on its own evolution and quark masses apply."
+        )
+    assumed, active = table.metadata.get("fk_assumptions", ""), flavours_at(scale)
+    if assumed.startswith(tuple(f"Nf{fewer}" for fewer in range(3, active))):
+        raise InputError(
+            f"{mismatch} The table assumes {assumed[2]} flavours at its scale, where the fit has "
+            f"{active}; use the table's grid."
+        )
+    return scale
+
+
+def _built_in_coupling(table: GridFile) -> float:
+    """Return the α_s(M_Z) of `table`, or NaN if its metadata do not say."""
+    card = _theory_card(table)
+    return card.get("alphas", math.nan) if abs(card.get("Qref", 0) - M_Z) < 0.1 else math.nan
+
+
+def _theory_card(table: GridFile) -> dict[str, float]:
+    """Return the numbers of the theory card that the NNPDF tools store, if there is one."""
+    try:
+        card = json.loads(table.metadata.get("theory_card") or table.metadata["theory"])
+        return {key: value for key, value in card.items() if isinstance(value, int | float)}
+    except (KeyError, ValueError, AttributeError):
+        return {}

@@ -6,14 +6,15 @@ that quark is not active. Below the quark's threshold there is no massless term 
 """
 
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 from scipy.special import expit, logit
 from yadism.coefficient_functions.asy import f2_nc as asymptotic_f2
 from yadism.coefficient_functions.asy import fl_nc as asymptotic_fl
 from yadism.coefficient_functions.heavy import f2_nc as massive_f2
 from yadism.coefficient_functions.heavy import fl_nc as massive_fl
+from yadism.coefficient_functions.partonic_channel import RSL
 
 from pdfbayes.physics.xgrid import XGrid
 
@@ -28,12 +29,12 @@ _LOWEST_Z = {"Gluon": 0.0, "Singlet": 0.0, "NonSinglet": 1e-5}
 
 
 def correction_weights(
-    x: np.ndarray, q2: float, mass: float, light_flavours: int, grid: XGrid
-) -> np.ndarray:
+    x: Float[np.ndarray, "x"], q2: float, mass: float, light_flavours: int, grid: XGrid
+) -> Float[np.ndarray, "2 power channel x x_node"]:
     """Return the correction to (F₂, F_L) for a quark of unit charge, as weights on grid nodes.
 
-    The shape is (structure function, power of α_s/4π from 1, channel, x, node). The channels
-    multiply xg, the sum of the light quarks' xq, and that sum weighted by their squared charges.
+    The powers of α_s/4π start from 1. The channels multiply xg, the sum of the light quarks' xq,
+    and that sum weighted by their squared charges.
     """
     point = SimpleNamespace(x=grid.x_min, Q2=q2)
     massive = _Convolution(x, q2 / (q2 + 4 * mass**2), grid)
@@ -79,8 +80,8 @@ class _Convolution:
         self.shifted = np.array([grid.weights(value / self.z) for value in x])
         self.lowest = z_max * expit(edges[0])
 
-    def __call__(self, coefficient: Any, lowest_z: float) -> np.ndarray:
-        """Return weights of shape (x, node) for yadism's regular, singular and local parts."""
+    def __call__(self, coefficient: RSL, lowest_z: float) -> Float[np.ndarray, "x x_node"]:
+        """Return the weights for yadism's regular, singular and local parts."""
 
         def part(name: str, z: np.ndarray) -> np.ndarray:
             function, arguments = getattr(coefficient, name), coefficient.args[name]

@@ -5,15 +5,16 @@ import importlib.util
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 from scipy.spatial import KDTree
 
 from pdfbayes.errors import InputError
 from pdfbayes.physics.dis import Kinematics, checked
-from pdfbayes.physics.tables import DisTheory, Scheme, Table
+from pdfbayes.physics.tables import DisTheory, Scheme
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory import reference
-from pdfbayes.theory.files import theory_tables
 from pdfbayes.theory.files.cache import cached
+from pdfbayes.theory.files.shipped import read_shipped, write_shipped
 
 TABLE_VERSION = 2  # raise it whenever built tables change, so that no cache holds stale ones
 _SAME = 1e-6  # the relative difference within which two points are the same
@@ -32,13 +33,14 @@ def dis_theory(at: Kinematics) -> DisTheory:
         If a point is outside the theory's range, or a package needed to build it is missing.
     """
     at = checked(at)
-    known, shipped = theory_tables.read_shipped()
+    known, shipped = read_shipped()
     distance, index = KDTree(_coordinates(known)).query(_coordinates(at), p=np.inf)
     new = distance > _SAME
     if not new.any():
         return shipped.select(index)
     order = np.argsort(np.argsort(new, kind="stable"))
-    return _join(shipped.select(index[~new]), _cached(at.select(new))).select(order)
+    kept, built = shipped.select(index[~new]), _cached(at.select(new))
+    return kept.join(built).select(order)
 
 
 def build_shipped(at: Kinematics, path: Path) -> None:
@@ -48,11 +50,11 @@ def build_shipped(at: Kinematics, path: Path) -> None:
     theory = _build(at)
     xf = reference.input_partons(GRID.nodes)[None]
     sizes = abs(theory.table.apply(xf, reference.ALPHA_S)[0])
-    theory_tables.write_shipped(at, theory, sizes, path)
+    write_shipped(at, theory, sizes, path)
 
 
-def _coordinates(at: Kinematics) -> np.ndarray:
-    """Return numbers (point, axis) whose differences are relative ones, or 1 between two kinds."""
+def _coordinates(at: Kinematics) -> Float[np.ndarray, "point axis"]:
+    """Return numbers whose differences are relative ones, or 1 between two kinds."""
     logarithms = np.log([at.x, at.q2, np.where(at.y > 0, at.y, 1.0)])
     kinds = [at.exchange == "NC", at.exchange == "CC", at.observable == "F2", at.observable == "FL"]
     return np.column_stack([*logarithms, at.lepton_charge, at.neutrons, *kinds])
@@ -74,13 +76,3 @@ def _build(at: Kinematics) -> DisTheory:
     from pdfbayes.theory.build import build_theory
 
     return build_theory(at, Scheme())
-
-
-def _join(first: DisTheory, second: DisTheory) -> DisTheory:
-    values = np.concatenate([first.table.values, second.table.values], axis=1)
-    return DisTheory(
-        Table(values, first.table.alpha_s),
-        np.concatenate([first.scale_shifts, second.scale_shifts]),
-        np.concatenate([first.longitudinal, second.longitudinal]),
-        np.concatenate([first.f2_share, second.f2_share]),
-    )

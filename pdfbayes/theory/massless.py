@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterator
 
 import hoppet
 import numpy as np
+from jaxtyping import Float
 
 from pdfbayes.physics import dis
 from pdfbayes.physics.tables import INPUT_PARTONS, Scheme
 from pdfbayes.physics.xgrid import XGrid
 
+Scales = Float[np.ndarray, "q"]
+Partons = Callable[[float], Float[np.ndarray, "input_parton"]]  # xf(x) at the input scale
 Q_MAX = dis.MAX_Q2**0.5  # GeV
 _LOOPS = 3
 _STEP = 0.08  # in ln(1/x)
@@ -26,10 +29,13 @@ def start(scheme: Scheme, grid: XGrid, flavours: int = 5, q_max: float = Q_MAX) 
     masses = [scheme.charm_mass, scheme.bottom_mass][: flavours - 3]
     out_of_reach = [1e7, 2e7, 3e7][len(masses) :]
     hoppet.SetPoleMassVFN(*masses, *out_of_reach)
-    hoppet.StartExtended(
-        -np.log(grid.x_min), _STEP, 1.0, q_max, _STEP / 2, _LOOPS, -6, hoppet.factscheme_MSbar
-    )
-    hoppet.StartStrFctExtended(_LOOPS, -5, hoppet.scale_choice_Q, dis.M_Z, True, _M_W, dis.M_Z)
+    _tabulate(grid, 1.0, q_max, _LOOPS, -5, hoppet.scale_choice_Q)
+
+
+def _tabulate(grid: XGrid, q_min: float, q_max: float, loops: int, nf: int, scales: int) -> None:
+    y_max = -np.log(grid.x_min)
+    hoppet.StartExtended(y_max, _STEP, q_min, q_max, _STEP / 2, loops, -6, hoppet.factscheme_MSbar)
+    hoppet.StartStrFctExtended(loops, nf, scales, dis.M_Z, True, _M_W, dis.M_Z)
 
 
 def evolve_basis(
@@ -45,21 +51,16 @@ def evolve_basis(
     """
     hoppet.PreEvolve(alpha_s, scale, _LOOPS, 1.0, np.sqrt(scheme.q0_squared))
     weights = functools.cache(grid.weights)
-    for parton, name in enumerate(partons):
-        for node in range(grid.size):
-            hoppet.CachedEvolve(_basis_function(weights, _index(name), node))
-            yield parton, node
 
-
-def _basis_function(
-    weights: Callable[[float], np.ndarray], index: int, node: int
-) -> Callable[[float, float], list[float]]:
-    def xf(x: float, _: float) -> list[float]:
+    def xf(index: int, node: int, x: float, _: float) -> list[float]:
         values = [0.0] * 13
         values[index] = float(weights(x)[node])
         return values
 
-    return xf
+    for parton, index in enumerate(map(_index, partons)):
+        for node in range(grid.size):
+            hoppet.CachedEvolve(functools.partial(xf, index, node))
+            yield parton, node
 
 
 def _index(parton: str) -> int:
@@ -77,9 +78,9 @@ def distributions(partons: tuple[str, ...], x: np.ndarray, scale: float) -> np.n
 
 
 def structure_functions(
-    x: np.ndarray, q2: np.ndarray, factors: tuple[float, float] | None = None, loops: int = _LOOPS
-) -> np.ndarray:
-    """Return (F₂, F_L, xF₃) in the current evolution, with shape (Q², boson, 3, x).
+    x: np.ndarray, q2: Scales, factors: tuple[float, float] | None = None, loops: int = _LOOPS
+) -> Float[np.ndarray, "q boson 3 x"]:
+    """Return (F₂, F_L, xF₃) in the current evolution.
 
     `factors` are the renormalisation and factorisation scales over Q, if hoppet is set up to
     vary them.
@@ -96,13 +97,7 @@ def structure_functions(
     return values
 
 
-def evolve(
-    xf: Callable[[float], np.ndarray],
-    scheme: Scheme,
-    alpha_s: float,
-    scale: float,
-    loops: int = _LOOPS,
-) -> None:
+def evolve(xf: Partons, scheme: Scheme, alpha_s: float, scale: float, loops: int = _LOOPS) -> None:
     """Evolve the input partons `xf`, with α_s(`scale`) = `alpha_s`."""
     indices = [_index(name) for name in INPUT_PARTONS]
 
@@ -115,30 +110,20 @@ def evolve(
 
 
 def scale_variations(
-    xf: Callable[[float], np.ndarray],
-    alpha_s: float,
-    scheme: Scheme,
-    grid: XGrid,
-    q2: np.ndarray,
-    loops: int = _LOOPS,
-) -> np.ndarray:
+    xf: Partons, alpha_s: float, scheme: Scheme, grid: XGrid, q2: Scales, loops: int = _LOOPS
+) -> Float[np.ndarray, "q boson 3 x_node 3"]:
     """Return structure functions of the input `xf`, and their changes with the two scales.
 
-    The shape is (Q², boson, 3, x node, 3). The last axis holds the central value, then its change
-    from μ = Q/√2 to √2 Q for the renormalisation scale and for the factorisation scale. There are
-    four flavours at every scale, as a threshold between the two would make that change jump.
+    The last axis holds the central value, then its change from μ = Q/√2 to √2 Q for the
+    renormalisation scale and for the factorisation scale. There are four flavours at every scale,
+    as a threshold between the two would make that change jump.
     """
     start(scheme, grid)
     evolve(xf, scheme, alpha_s, dis.M_Z)
     between_masses = np.sqrt(scheme.charm_mass * scheme.bottom_mass)
     four_flavour_coupling = coupling(between_masses)
     hoppet.SetFFN(4)
-    hoppet.StartExtended(
-        -np.log(grid.x_min), _STEP, 0.9, 2 * Q_MAX, _STEP / 2, loops, -6, hoppet.factscheme_MSbar
-    )
-    hoppet.StartStrFctExtended(
-        loops, 4, hoppet.scale_choice_arbitrary, dis.M_Z, True, _M_W, dis.M_Z
-    )
+    _tabulate(grid, 0.9, 2 * Q_MAX, loops, 4, hoppet.scale_choice_arbitrary)
     evolve(xf, scheme, four_flavour_coupling, between_masses, loops)
 
     def at(renormalisation: float, factorisation: float) -> np.ndarray:

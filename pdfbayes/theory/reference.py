@@ -4,6 +4,7 @@ They are HERAPDF2.0's at NNLO (H1 and ZEUS, arXiv:1506.06042), as xFitter's exam
 """
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy.special import beta
 
@@ -25,8 +26,8 @@ def _moment(terms: np.ndarray, n: int) -> float:
     return float(terms[:, 0] @ beta(terms[:, 1] + n, terms[:, 2] + 1))
 
 
-def input_partons(x: ArrayLike) -> np.ndarray:
-    """Return xf at the input scale, with shape (input parton, *x)."""
+def input_partons(x: ArrayLike) -> Float[np.ndarray, "input_parton *x"]:
+    """Return xf at the input scale."""
     column = np.minimum(x, 1.0)[..., None]
 
     def shape(terms: np.ndarray) -> np.ndarray:

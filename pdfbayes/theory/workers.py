@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor, as_completed
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from loky import ProcessPoolExecutor
 from tqdm.auto import tqdm
@@ -14,9 +14,10 @@ from pdfbayes.errors import InputError
 from pdfbayes.runtime import core_count
 
 Key = TypeVar("Key")
+T = TypeVar("T")
 
 
-def run_in_workers(tasks: Mapping[Key, Callable[[], Any]], label: str) -> dict[Key, Any]:
+def run_in_workers(tasks: Mapping[Key, Callable[[], T]], label: str) -> dict[Key, T]:
     """Return the result of each task, run on all cores.
 
     Unlike multiprocessing's, loky's workers do not import the user's script, so that needs no

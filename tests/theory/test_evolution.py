@@ -11,7 +11,7 @@ import pdfbayes as pb
 from pdfbayes.physics.evolution import ALPHA_S_NODES, Q_MIN, REGIONS
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import PARTONS, Evolution, evolution_table, running_coupling
-from pdfbayes.theory.files.evolution_tables import Kernels, read_kernels, write_kernels
+from pdfbayes.theory.files.shipped import Kernels, read_kernels, write_kernels
 from tests.evolved import TOY, changed, tabulate, with_hoppet
 
 COUPLINGS = st.floats(0.095, 0.130)
@@ -33,7 +33,7 @@ def test_the_kernels_agree_with_direct_evolution():
 
 def test_the_builder_gives_the_shipped_kernels(tmp_path):
     pytest.importorskip("hoppet")
-    from pdfbayes.theory.build_evolution import kernels_at
+    from pdfbayes.theory.build import kernels_at
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
         job = worker.submit(kernels_at, ALPHA_S_NODES[3], REGIONS[5].nodes[[4]])

@@ -8,8 +8,7 @@ import pdfbayes as pb
 from pdfbayes.cli.main import execute
 from pdfbayes.physics.evolution import ALPHA_S_NODES
 from pdfbayes.physics.tables import coupling_weights
-from pdfbayes.theory.files.pineappl_grids import read_grids
-from pdfbayes.theory.grids import Convolution, read_convolution
+from pdfbayes.theory.grids import read_convolutions
 from tests.evolved import TOY, changed, convolve, with_hoppet
 
 pineappl = pytest.importorskip("pineappl")
@@ -26,6 +25,10 @@ CHANNELS = {
     1: [[([2], 1.0), ([-1], 0.5)], [([21], 1.0)], [([22], 1.0), ([6], 1.0)]],
     2: [[([2, -1], 1.0), ([4, 2], 0.3)], [([21, 1], 1.0), ([-2, 21], 2.0)], [([22, 6], 1.0)]],
 }
+
+
+def read_convolution(path):
+    return read_convolutions([path])[0]
 
 
 def write_grid(path, hadrons=(2212, 2212), scales=([100.0, 900.0],), x=(0.003, 0.05, 0.3), **given):
@@ -111,7 +114,7 @@ def test_other_beams_bases_and_scales_match_pineappl(tmp_path):
 
 @pytest.mark.slow
 def test_every_published_grid_matches_pineappl(reference):
-    grids = [Convolution.of(f) for f in read_grids(sorted(reference("global").glob("*/*.lz4")))]
+    grids = read_convolutions(sorted(reference("global").glob("*/*.lz4")))
     grids = [grid.select(np.setdiff1d(grid.bins, [*grid.out_of_range])) for grid in grids]
     (expected,) = with_hoppet(convolve, [(None, 0.118)], [(g.file.path, g.bins) for g in grids])
     for grid, values in zip(grids, expected, strict=True):

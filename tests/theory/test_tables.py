@@ -17,19 +17,18 @@ from pdfbayes.models.pdf.build import shipped_points
 from pdfbayes.models.pdf.covariance import Errors
 from pdfbayes.models.pdf.data.catalogue import read_entry
 from pdfbayes.models.pdf.settings import DataEntry
-from pdfbayes.physics.dis import Kinematics
+from pdfbayes.physics.dis import NUCLEON_MASS, Kinematics, target_mass_weights
 from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.tables import Scheme, coupling_weights
-from pdfbayes.physics.target_mass import NUCLEON_MASS, target_mass_weights
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory import inclusive
-from pdfbayes.theory.files import theory_tables
+from pdfbayes.theory.files import shipped
 from pdfbayes.theory.inclusive import dis_theory
 from pdfbayes.theory.reference import input_partons
 from tests import published
 
 XF = input_partons(GRID.nodes)[None]
-POINTS, SHIPPED = theory_tables.read_shipped()
+POINTS, SHIPPED = shipped.read_shipped()
 
 
 @pytest.fixture(scope="module")
@@ -309,8 +308,8 @@ def test_the_shipped_format_keeps_each_prediction(tmp_path):
     at, theory = POINTS.select(np.s_[::20]), SHIPPED.select(np.s_[::20])
     values = theory.table.values * (1 + 1e-3 * rng.normal(size=theory.table.values.shape))
     theory = replace(theory, table=replace(theory.table, values=values))
-    theory_tables.write_shipped(at, theory, theory.table.apply(XF, 0.118)[0], tmp_path / "a.nc")
-    points, stored = theory_tables.read_shipped(tmp_path / "a.nc")
+    shipped.write_shipped(at, theory, theory.table.apply(XF, 0.118)[0], tmp_path / "a.nc")
+    points, stored = shipped.read_shipped(tmp_path / "a.nc")
     assert_same(stored, theory, 1e-5)
     np.testing.assert_equal(vars(points), vars(at))
 

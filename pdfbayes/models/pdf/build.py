@@ -8,7 +8,7 @@ from pdfbayes.models.pdf.data.catalogue import EXPERIMENTS, read_entry
 from pdfbayes.models.pdf.data.cuts import passes
 from pdfbayes.models.pdf.settings import DataEntry
 from pdfbayes.physics.dis import Kinematics
-from pdfbayes.theory.files.theory_tables import SHIPPED
+from pdfbayes.theory.files.shipped import SHIPPED
 from pdfbayes.theory.inclusive import build_shipped
 
 _Q2_MIN, _W2_MIN = 2.0, 10.0  # GeV²
@@ -32,7 +32,7 @@ def build(folder: Path, overwrite: bool) -> int:
             raise InputError(f"{path} already exists. Add --overwrite to replace it.")
     if not all(map(importlib.util.find_spec, ("hoppet", "yadism"))):
         raise InputError("Building tables needs hoppet and yadism: pip install 'pdfbayes[theory]'")
-    from pdfbayes.theory.build_evolution import build_evolution
+    from pdfbayes.theory.build import build_evolution
 
     build_shipped(shipped_points(), folder / SHIPPED.name)
     build_evolution(folder)

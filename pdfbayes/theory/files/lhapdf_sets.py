@@ -3,22 +3,25 @@
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import yaml
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
+from pdfbayes.types import Json
 
 
 class Subgrid(NamedTuple):
-    """The knots `q` (GeV) between two thresholds, α_s (member, q) and xf (member, x, q, parton)."""
+    """The knots `q` (GeV) between two thresholds, and each member's values on them."""
 
-    q: np.ndarray
-    alpha_s: np.ndarray
-    xf: np.ndarray
+    q: Float[np.ndarray, "q"]
+    alpha_s: Float[np.ndarray, "member q"]
+    xf: Float[np.ndarray, "member x q parton"]
 
 
 def checked_folder(folder: str | os.PathLike[str], overwrite: bool) -> Path:
@@ -47,11 +50,11 @@ def checked_folder(folder: str | os.PathLike[str], overwrite: bool) -> Path:
 
 def write_set(
     folder: Path,
-    info: Mapping[str, Any],
-    x: np.ndarray,
+    info: Json,
+    x: Float[np.ndarray, "x"],
     partons: Sequence[int],
     subgrids: Sequence[Subgrid],
-    alpha_s_mz: np.ndarray,
+    alpha_s_mz: Float[np.ndarray, "member"],
     overwrite: bool,
 ) -> None:
     """Write a set, whole or not at all. `info` needs only what the arrays do not tell."""
@@ -63,10 +66,9 @@ def write_set(
     ]
     order = np.argsort(partons)
     flavours = [partons[column] for column in order]
-    ranges = dict(
-        zip(("XMin", "XMax", "QMin", "QMax"), _rounded([*x[[0, -1]], *q[[0, -1]]]), strict=True)
-    )
-    layout = {"Format": "lhagrid1", "NumMembers": len(couplings), "Flavors": flavours, **ranges}
+    layout: Json = {"Format": "lhagrid1", "NumMembers": len(couplings), "Flavors": flavours}
+    layout["XMin"], layout["XMax"] = _rounded(x[[0, -1]])
+    layout["QMin"], layout["QMax"] = _rounded(q[[0, -1]])
     others = "replica" if info["ErrorType"] == "replicas" else "error"
 
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -90,14 +92,14 @@ def write_set(
                 old.rename(folder)
 
 
-def _rounded(values: Any) -> Any:
+def _rounded(values: ArrayLike) -> list[float]:
     """Round as `_block` does, so that limits and thresholds are exactly on their knots."""
     return np.char.mod("%.9e", values).astype(float).tolist()
 
 
-def _header(entries: Mapping[str, Any]) -> str:
+def _header(entries: Json) -> str:
     # LHAPDF reads a member's header line by line, so no value may wrap.
-    return yaml.safe_dump(dict(entries), sort_keys=False, default_flow_style=None, width=np.inf)
+    return yaml.safe_dump(entries, sort_keys=False, default_flow_style=None, width=np.inf)
 
 
 def _block(x: np.ndarray, q: np.ndarray, flavours: list[int], xf: np.ndarray) -> str:

@@ -8,23 +8,24 @@ import numpy as np
 from pdfbayes.errors import InputError
 from pdfbayes.models.pdf.data import cuts, theory_files
 from pdfbayes.models.pdf.data.catalogue import read_entry
-from pdfbayes.models.pdf.data.data_set import DataSet
+from pdfbayes.models.pdf.data.data_set import DataSet, Mask
 from pdfbayes.models.pdf.data.observables import Composite, Observables, Operand
-from pdfbayes.models.pdf.data.theory_errors import theory_shifts
 from pdfbayes.models.pdf.settings import DataEntry, DataSettings
+from pdfbayes.physics.dis import Kinematics, PerPoint
 from pdfbayes.physics.evolution import ALPHA_S_NODES
-from pdfbayes.physics.tables import INPUT_PARTONS, Table
+from pdfbayes.physics.tables import INPUT_PARTONS, DisTheory, Draws, Table
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory import reference
 from pdfbayes.theory.grids import Convolution
 from pdfbayes.theory.inclusive import dis_theory
 
 _MOST_MISMATCH = 2.0  # of measurement and theory, as a factor; more is a matter of units
+_TWIST_NODES = np.array([1e-4, 1e-3, 0.01, 0.1, 0.3, 0.5, 0.7])
+# The leading term of F_L is of order α_s, so a twist-four term is a far larger fraction of it.
+_LONGITUDINAL = 10.0
 
 
-def read_cut(
-    entry: DataEntry, settings: DataSettings, alpha_s: np.ndarray
-) -> list[Observables | str]:
+def read_cut(entry: DataEntry, settings: DataSettings, alpha_s: Draws) -> list[Observables | str]:
     """Return each of an entry's data sets after the cuts, and notes on the points that went."""
     found: list[Observables | str] = []
     passed = []
@@ -46,9 +47,7 @@ def read_cut(
 
 
 def assemble(
-    settings: DataSettings,
-    alpha_s: np.ndarray,
-    entries: Iterable[Observables | DataEntry | str] = (),
+    settings: DataSettings, alpha_s: Draws, entries: Iterable[Observables | DataEntry | str] = ()
 ) -> Observables:
     """Return the points that pass the cuts; `alpha_s` holds the values that the fit can take.
 
@@ -68,7 +67,7 @@ def assemble(
     return replace(joined, notes=(*notes, *joined.notes))
 
 
-def refuse_repeats(name: str, values: np.ndarray, others: Iterable[tuple[str, np.ndarray]]) -> None:
+def refuse_repeats(name: str, values: PerPoint, others: Iterable[tuple[str, PerPoint]]) -> None:
     """Raise an `InputError` if a set has the name, or nearly all of the values, of another."""
     for other, known in others:
         few, many = sorted((values, known), key=len)
@@ -83,7 +82,7 @@ def refuse_repeats(name: str, values: np.ndarray, others: Iterable[tuple[str, np
 
 
 def _with_theory(
-    data_set: DataSet, entry: DataEntry, keep: np.ndarray, settings: DataSettings
+    data_set: DataSet, entry: DataEntry, keep: Mask, settings: DataSettings
 ) -> Observables:
     data, rows = data_set.measurements.select(keep), np.arange(keep.sum())
     if len(entry.factor) not in (1, len(keep)):
@@ -110,7 +109,9 @@ def _with_theory(
     else:
         at = [target.select(keep) for target in data_set.targets]
         theories = [dis_theory(points) for points in at]
-        shifts, *below = (theory_shifts(*pair, settings) for pair in zip(at, theories, strict=True))
+        shifts, *below = (
+            _theory_shifts(*pair, settings) for pair in zip(at, theories, strict=True)
+        )
         if below:
             shifts = {name: shift - below[0][name] for name, shift in shifts.items()}
             operands = tuple(Operand((theory.table,), np.ones(len(rows))) for theory in theories)
@@ -122,7 +123,7 @@ def _with_theory(
     return Observables(data, data_set.where[keep], table, tuple(composites), tuple(notes))
 
 
-def _check(part: Observables, alpha_s: np.ndarray) -> None:
+def _check(part: Observables, alpha_s: Draws) -> None:
     """Refuse an FK table for another α_s, and a theory in other units than its data."""
     for composite in part.composites:
         for piece in (piece for operand in composite.operands for piece in operand.parts):
@@ -141,3 +142,26 @@ def _check(part: Observables, alpha_s: np.ndarray) -> None:
             "HERAPDF2.0's partons. Check that they are the same quantity in the same units. A "
             "grid gives its cross section per unit of bin width; 'factor' multiplies the theory."
         )
+
+
+def _theory_shifts(
+    at: Kinematics, theory: DisTheory, settings: DataSettings
+) -> dict[str, PerPoint]:
+    """Return the fractional shift of each prediction by each missing order and higher twist."""
+    shifts = {}
+    if settings.missing_orders:
+        renormalisation, factorisation = settings.missing_orders * theory.scale_shifts.T
+        # Evolution is the same for all processes, and coefficient functions are not.
+        shifts["scale: μ_F"] = factorisation
+        shifts["scale: μ_R, neutral current"] = renormalisation * ~at.charged_current
+        shifts["scale: μ_R, charged current"] = renormalisation * at.charged_current
+    if settings.higher_twist:
+        size = settings.higher_twist / at.q2
+        for node, unit in zip(_TWIST_NODES, np.eye(len(_TWIST_NODES)), strict=True):
+            tent = np.interp(np.log(at.x), np.log(_TWIST_NODES), unit)
+            for nucleon, share in (("p", 1 - at.neutrons), ("n", at.neutrons)):
+                shifts[f"twist: F2{nucleon}({node:g})"] = (
+                    size * tent / (1 - at.x) * share * theory.f2_share
+                )
+        shifts["twist: FL"] = _LONGITUDINAL * size * theory.longitudinal
+    return shifts

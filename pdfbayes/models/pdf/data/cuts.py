@@ -4,15 +4,13 @@ import re
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.models.pdf.data.data_set import DataSet
+from pdfbayes.models.pdf.data.data_set import DataSet, Mask
 from pdfbayes.models.pdf.settings import DataEntry, Points
-from pdfbayes.physics.target_mass import NUCLEON_MASS
+from pdfbayes.physics.dis import NUCLEON_MASS, PerPoint
 
-Mask = Bool[np.ndarray, "point"]
-Centres = dict[str, Float[np.ndarray, "point"]]
+Centres = dict[str, PerPoint]
 _ROUNDING = 1e-9  # a centre that is computed from edges is still on a limit
 
 

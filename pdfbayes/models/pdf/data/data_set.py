@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
-from pdfbayes.physics.dis import Kinematics
+from pdfbayes.physics.dis import Kinematics, PerPoint
 from pdfbayes.physics.measurements import Measurements
+
+Mask = Bool[np.ndarray, "point"]
+Edges = Float[np.ndarray, "point 2"]
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,14 @@ class DataSet:
 
     name: str
     measurements: Measurements
-    bins: dict[str, Float[np.ndarray, "point 2"]]
+    bins: dict[str, Edges]
     targets: list[Kinematics] = field(default_factory=list)
     why_no_theory: str = ""
     recipe: Recipe = field(default_factory=Recipe)
     notes: tuple[str, ...] = ()
 
     @property
-    def centres(self) -> dict[str, Float[np.ndarray, "point"]]:
+    def centres(self) -> dict[str, PerPoint]:
         """Each variable at the middle of its bins, by its name in lower case."""
         centres = {name.lower(): edges.mean(axis=1) for name, edges in self.bins.items()}
         return centres | {k: vars(at)[k] for at in self.targets[:1] for k in ("x", "q2", "y")}
@@ -102,13 +105,13 @@ def dis_kinematics(where: str, targets: Sequence[object], **columns: object) -> 
 
 
 def paired_bins(
-    columns: Mapping[str, np.ndarray], endings: Sequence[tuple[str, str]]
-) -> dict[str, np.ndarray]:
+    columns: Mapping[str, PerPoint], endings: Sequence[tuple[str, str]]
+) -> dict[str, Edges]:
     """Return `DataSet.bins`, joining the columns whose names differ by a (low, high) ending.
 
     A variable's edges take the place of its centre.
     """
-    bins: dict[str, np.ndarray] = {}
+    bins: dict[str, Edges] = {}
     for name, values in columns.items():
         for pair in endings:
             stem = next((name[: -len(end)] for end in pair if name.endswith(end)), "")

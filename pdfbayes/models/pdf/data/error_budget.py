@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
+from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import numbered
+from pdfbayes.physics.dis import PerPoint
 from pdfbayes.physics.measurements import Measurements
 from pdfbayes.stats.definiteness import SINGULAR, smallest_eigenvalue
 
+Matrix = Float[np.ndarray, "point point"]
 Growth = Literal["counting", "additive", "multiplicative"]
 _FLOOR = 1e-3  # the most by which `_with_floor` lowers a χ², as a fraction
 
@@ -24,14 +27,14 @@ class Column:
     """
 
     name: str
-    errors: np.ndarray
+    errors: PerPoint
     growth: Growth
     reach: Literal["point", "set", "shared"]
     physical: bool = True
 
 
 def assemble(
-    name: str, where: str, value: np.ndarray, columns: Sequence[Column]
+    name: str, where: str, value: PerPoint, columns: Sequence[Column]
 ) -> tuple[Measurements, tuple[str, ...]]:
     """Return the measurements of the set `name`, and notes on any change to its errors.
 
@@ -42,7 +45,7 @@ def assemble(
             point = int(np.argmin(np.isfinite(numbers)))
             raise InputError(f"{where}: {label} is missing or infinite at point {point + 1}.")
     columns, notes = _with_independent_errors(where, value, [c for c in columns if c.errors.any()])
-    variance: dict[str, np.ndarray] = {
+    variance: dict[str, PerPoint] = {
         growth: _variance([c for c in columns if c.growth == growth], len(value))
         for growth in get_args(Growth)
     }
@@ -66,7 +69,7 @@ def assemble(
     return measurements, notes
 
 
-def split_covariance(covariance: np.ndarray, growth: Growth = "additive") -> list[Column]:
+def split_covariance(covariance: Matrix, growth: Growth = "additive") -> list[Column]:
     """Return an independent column and correlated ones, which reproduce a positive definite matrix.
 
     In each block of correlated points, the independent errors take the same share of every
@@ -92,7 +95,7 @@ def split_covariance(covariance: np.ndarray, growth: Growth = "additive") -> lis
 
 
 def _with_independent_errors(
-    where: str, value: np.ndarray, columns: list[Column]
+    where: str, value: PerPoint, columns: list[Column]
 ) -> tuple[list[Column], tuple[str, ...]]:
     """Give each point an independent error, disturbing as few sources as possible."""
     size = len(value)
@@ -125,7 +128,7 @@ def _with_independent_errors(
 
 
 def _with_floor(
-    where: str, bare: np.ndarray, columns: list[Column]
+    where: str, bare: Bool[np.ndarray, "point"], columns: list[Column]
 ) -> tuple[list[Column], tuple[str, ...]]:
     covariance = _covariance(columns, len(bare))
     if not np.diag(covariance).all():
@@ -146,14 +149,14 @@ def _with_floor(
     return [*columns, Column("floor", floor, "additive", "point")], (note,)
 
 
-def _variance(columns: Sequence[Column], size: int) -> np.ndarray:
+def _variance(columns: Sequence[Column], size: int) -> PerPoint:
     return sum((c.errors**2 for c in columns if c.reach == "point"), np.zeros(size))
 
 
-def _shifts(columns: Sequence[Column], size: int) -> np.ndarray:
+def _shifts(columns: Sequence[Column], size: int) -> Float[np.ndarray, "point source"]:
     return np.array([c.errors for c in columns if c.reach != "point"]).reshape(-1, size).T.copy()
 
 
-def _covariance(columns: Sequence[Column], size: int) -> np.ndarray:
+def _covariance(columns: Sequence[Column], size: int) -> Matrix:
     shifts = _shifts(columns, size)
     return np.diag(_variance(columns, size)) + shifts @ shifts.T

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float, Int
 
+from pdfbayes.physics.dis import PerPoint
 from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.operations import OPERATIONS
-from pdfbayes.physics.tables import Table
+from pdfbayes.physics.tables import Draws, InputXf, Table
 from pdfbayes.theory.grids import Convolution
 
 
@@ -16,14 +18,14 @@ class Operand:
     """The bins of some tables or grids, one after the other, each times its `factor`."""
 
     parts: tuple[Table | Convolution, ...]
-    factor: np.ndarray
+    factor: PerPoint
 
-    def apply(self, xf: np.ndarray, alpha_s: np.ndarray) -> np.ndarray:
-        """Return shape (draw, bin)."""
+    def apply(self, xf: InputXf, alpha_s: Draws) -> Float[np.ndarray, "draw point"]:
+        """Return the theory of each draw of xf and α_s(M_Z)."""
         return self.factor * np.hstack([part.apply(xf, alpha_s) for part in self.parts])
 
-    def in_basis(self, basis: np.ndarray) -> np.ndarray:
-        """Return the linear or quadratic form in `basis`, of shape (α_s node, bin, k[, k])."""
+    def in_basis(self, basis: InputXf) -> Float[np.ndarray, "alpha_s point *k"]:
+        """Return the linear or quadratic form in `basis`."""
         forms = [
             np.tensordot(part.values, basis, axes=([2, 3], [1, 2]))
             if isinstance(part, Table)
@@ -38,13 +40,13 @@ class Operand:
 class Composite:
     """The points `rows`, which are `factor` times an operation on operands."""
 
-    rows: np.ndarray
+    rows: Int[np.ndarray, "point"]
     operation: str
     operands: tuple[Operand, ...]
-    factor: np.ndarray
+    factor: PerPoint
 
-    def apply(self, xf: np.ndarray, alpha_s: np.ndarray) -> np.ndarray:
-        """Return shape (draw, row)."""
+    def apply(self, xf: InputXf, alpha_s: Draws) -> Float[np.ndarray, "draw point"]:
+        """Return the theory of each draw of xf and α_s(M_Z)."""
         values = (operand.apply(xf, alpha_s) for operand in self.operands)
         return self.factor * OPERATIONS[self.operation](*values)
 
@@ -56,7 +58,7 @@ class Observables:
     Attributes
     ----------
     where
-        Shape (point, 3): x, Q² and y, or NaN for a point that has none.
+        x, Q² (GeV²) and y, or NaN for a point that has none.
     table
         The theory of the points that are linear in xf, and zero for those of the `composites`.
     notes
@@ -64,18 +66,18 @@ class Observables:
     """
 
     data: Measurements
-    where: np.ndarray
+    where: Float[np.ndarray, "point 3"]
     table: Table
     composites: tuple[Composite, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
-    def composite_rows(self) -> np.ndarray:
+    def composite_rows(self) -> Int[np.ndarray, "row"]:
         """The points of all `composites`, in their order."""
         return np.concatenate([composite.rows for composite in self.composites])
 
-    def predict(self, xf: np.ndarray, alpha_s: np.ndarray) -> np.ndarray:
-        """Return shape (draw, point), for `xf` of shape (draw, input parton, x node)."""
+    def predict(self, xf: InputXf, alpha_s: Draws) -> Float[np.ndarray, "draw point"]:
+        """Return the theory of each draw of xf and α_s(M_Z)."""
         theory = self.table.apply(xf, alpha_s)
         for composite in self.composites:
             theory[:, composite.rows] = composite.apply(xf, alpha_s)

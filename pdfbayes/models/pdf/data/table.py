@@ -1,20 +1,40 @@
 """Measurements in a table, with errors as columns, a matrix or both."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import Cell, numbers
+from pdfbayes.io.cells import Cell, demand, numbers
 from pdfbayes.io.covariance_matrix import read_covariance
-from pdfbayes.io.sheet import read_sheet
-from pdfbayes.models.pdf.data.data_set import DataSet, dis_kinematics, paired_bins
-from pdfbayes.models.pdf.data.error_budget import Column, assemble, split_covariance
-from pdfbayes.models.pdf.data.table_columns import DIS_COLUMNS, Heading, parse_heading
-from pdfbayes.physics.dis import Kinematics
+from pdfbayes.io.sheet import name_and_unit, read_sheet
+from pdfbayes.models.pdf.data.data_set import DataSet, Edges, dis_kinematics, paired_bins
+from pdfbayes.models.pdf.data.error_budget import Column, Growth, Matrix, assemble, split_covariance
+from pdfbayes.physics.dis import Kinematics, PerPoint
 
+_GROWTHS: dict[str, Growth] = {
+    "add": "additive",
+    "mult": "multiplicative",
+    "counting": "counting",
+    "additive": "additive",
+    "multiplicative": "multiplicative",
+}
+_ERRORS: dict[str, tuple[Growth, Literal["point", "set", "shared"]]] = {
+    "stat": ("additive", "point"),
+    "uncor": ("multiplicative", "point"),
+    "sys": ("multiplicative", "set"),
+    "shared": ("multiplicative", "shared"),
+}
+# A bare heading is a bin only if it is known to be one, so that no error is lost by a misspelling.
+_VARIABLE = re.compile(
+    r"[xyzqw]|[qwm]2|xf|mass|energy|sqrt_?s|bin|index"
+    r"|(abs_?)?(y|m|pt|et|mt|ht|eta|phi|rapidity|cos_?theta)"
+    r"(_?(l|ll|e|ee|mu|mumu|z|w|h|t|tt|ttbar|j|jj|jet|gamma|star))?"
+)
+_ERROR_LIKE = re.compile(r"stat|sys|err|unc|lumi|sigma|value|total|corr")
 # Any other variable would make the measurement more differential than inclusive DIS is.
 _INCLUSIVE = re.compile(r"(x|q2?|y|w2?|energy|sqrt_?s|bin|index)(_low|_high)?")
 _CHOICES: dict[str, dict[str, str | int]] = {
@@ -23,6 +43,61 @@ _CHOICES: dict[str, dict[str, str | int]] = {
     "charge": {"+1": 1, "-1": -1, "1": 1, "+": 1, "-": -1, "1.0": 1, "-1.0": -1},
     "target": {"proton": "p", "deuteron": "d", "p": "p", "d": "d", "d/p": "d/p"},
 }
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A column's role, and for an error how it grows and how far its correlation reaches."""
+
+    text: str
+    role: Literal["value", "error", "bin", "dis", "label", "ignore"]
+    name: str
+    unit: str = ""
+    growth: Growth = "additive"
+    reach: Literal["point", "set", "shared"] = "point"
+
+
+def _heading(path: Path, text: str) -> Heading:
+    """Return the meaning of a heading; only the names of sources keep their letter case."""
+    name, unit = name_and_unit(text)
+    kind, *rest = (part.strip() for part in name.split(":"))
+    kind = re.sub(r"[\s_-]+", "_", kind.lower()).replace("^", "").replace("²", "2")
+    kind = {"uncorr": "uncor", "syst": "sys", "sqrt(s)": "sqrts"}.get(kind, kind)
+    if kind in _ERRORS:
+        return _error(path, text, kind, rest, unit)
+    if kind.removesuffix("s") in ("ignore", "comment", "note", "remark"):
+        return Heading(text, "ignore", name)
+    if kind == "bin" and len(rest) == 1:
+        return Heading(text, "bin", rest[0].lower(), unit)
+    if not rest:
+        if kind == "value":
+            return Heading(text, "value", kind, unit)
+        if kind in ("label", *_CHOICES):
+            return Heading(text, "label" if kind == "label" else "dis", kind)
+        kind = re.sub("_(min|lo)$", "_low", re.sub("_(max|hi)$", "_high", kind))
+        edge = kind.endswith(("_low", "_high")) and not _ERROR_LIKE.search(kind)
+        if unit != "%" and (edge or _VARIABLE.fullmatch(kind)):
+            return Heading(text, "bin", kind, unit)
+    raise InputError(
+        f"{path}: it is not clear what the column {text!r} holds. Name it 'stat' or 'uncor' for an "
+        f"independent error, 'sys:NAME' for a correlated one, 'bin:NAME' for a kinematic variable, "
+        f"or 'ignore:NAME'. The other headings are value, label, {', '.join(_CHOICES)}. An "
+        "asymmetric error must be symmetrised first."
+    )
+
+
+def _error(path: Path, text: str, kind: str, rest: list[str], unit: str) -> Heading:
+    growth, reach = _ERRORS[kind]
+    if rest and rest[-1].lower() in _GROWTHS:
+        growth = _GROWTHS[rest.pop().lower()]
+    if reach == "point" and len(rest) <= 1:
+        return Heading(text, "error", ":".join([kind, *rest]), unit, growth, reach)
+    if len(rest) == 1 and rest[0] and growth != "counting":
+        return Heading(text, "error", rest[0], unit, growth, reach)
+    raise InputError(
+        f"{path}: write the column {text!r} as 'sys:NAME' or 'sys:NAME:add' if it is correlated "
+        "between points, or as 'uncor' or 'uncor:add' if it is not."
+    )
 
 
 def read_table(
@@ -43,7 +118,7 @@ def read_table(
     path = Path(path)
     cells = _read_columns(path)
     numeric = [heading for heading in cells if heading.role in ("value", "error", "bin")]
-    stripped = [_without_percent(cell, h) for h in numeric for cell in cells[h]]
+    stripped = [_without_percent(c) if h.role == "error" else c for h in numeric for c in cells[h]]
     values = dict(zip(numeric, numbers(path, stripped).reshape(len(numeric), -1), strict=True))
     (measured,) = (heading for heading in numeric if heading.role == "value")
     value = values[measured]
@@ -55,7 +130,7 @@ def read_table(
             "count them twice. Delete it."
         )
     columns = [
-        Column(h.name, _absolute(path, h, cells[h], values[h], measured, value), h.growth, h.reach)
+        Column(h.name, _absolute(path, h, cells[h], measured, values), h.growth, h.reach)
         for h in numeric
         if h.role == "error"
     ]
@@ -69,7 +144,7 @@ def read_table(
     variables = {heading.name: values[heading] for heading in numeric if heading.role == "bin"}
     measurements, notes = assemble(path.stem, str(path), value, columns)
     bins, targets = _bins(path, variables), _targets(path, cells, variables)
-    lacks = "" if targets else f"it lacks the DIS columns x, q2, y, {', '.join(DIS_COLUMNS)}"
+    lacks = "" if targets else f"it lacks the DIS columns x, q2, y, {', '.join(_CHOICES)}"
     return DataSet(path.stem, measurements, bins, targets, lacks, notes=notes)
 
 
@@ -77,7 +152,7 @@ def _read_columns(path: Path) -> dict[Heading, list[Cell]]:
     columns: dict[Heading, list[Cell]] = {}
     seen = set()
     for text, cells in read_sheet(path, ["value"]).columns():
-        heading = parse_heading(path, text)
+        heading = _heading(path, text)
         key = (heading.role, heading.name.lower(), heading.reach)
         if key in seen and heading.role != "ignore":
             raise InputError(f"{path} has two columns for {heading.name!r}.")
@@ -86,20 +161,14 @@ def _read_columns(path: Path) -> dict[Heading, list[Cell]]:
     return columns
 
 
-def _without_percent(cell: Cell, heading: Heading) -> Cell:
-    if heading.role != "error":
-        return cell
+def _without_percent(cell: Cell) -> Cell:
     return cell._replace(text=cell.text.removesuffix("%").lstrip("±").strip())
 
 
 def _absolute(
-    path: Path,
-    heading: Heading,
-    cells: list[Cell],
-    errors: np.ndarray,
-    measured: Heading,
-    value: np.ndarray,
-) -> np.ndarray:
+    path: Path, heading: Heading, cells: list[Cell], measured: Heading, at: dict[Heading, PerPoint]
+) -> PerPoint:
+    errors, value = at[heading], at[measured]
     if heading.unit == "%" == measured.unit:
         raise InputError(
             f"{path}: with values in percent, {heading.text!r} could be absolute or relative. "
@@ -111,18 +180,15 @@ def _absolute(
             f"{measured.text!r}."
         )
     percent = np.array([heading.unit == "%" or cell.text.endswith("%") for cell in cells])
-    for bad, problem in (
-        (percent.any() & ~percent & (errors != 0), "has no '%', unlike others in its column"),
-        ((heading.reach == "point") & (errors < 0), "is negative, but is an independent error"),
-    ):
-        if bad.any():
-            cell = cells[np.argmax(bad)]
-            raise InputError(f"{path}, {cell.place}: {cell.text!r} {problem}.")
+    alike = ~percent.any() | percent | (errors == 0)
+    demand(path, cells, alike, "has no '%', unlike others in its column")
+    if heading.reach == "point":
+        demand(path, cells, errors >= 0, "is negative, but is an independent error")
     return np.where(percent, errors * value / 100, errors)
 
 
 def _beside_matrix(
-    path: Path, columns: list[Column], matrix: np.ndarray, mode: str | None
+    path: Path, columns: list[Column], matrix: Matrix, mode: str | None
 ) -> list[Column]:
     """Return the error columns that count in addition to the matrix."""
     if mode not in (None, "add", "replace"):
@@ -144,7 +210,7 @@ def _beside_matrix(
     return columns
 
 
-def _bins(path: Path, variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _bins(path: Path, variables: dict[str, PerPoint]) -> dict[str, Edges]:
     bins = paired_bins(variables, [("_low", "_high")])
     for name, edges in bins.items():
         if name.endswith(("_low", "_high")):
@@ -159,7 +225,7 @@ def _bins(path: Path, variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]
 
 
 def _targets(
-    path: Path, cells: dict[Heading, list[Cell]], variables: dict[str, np.ndarray]
+    path: Path, cells: dict[Heading, list[Cell]], variables: dict[str, PerPoint]
 ) -> list[Kinematics]:
     chosen = {h.name: _choose(path, h.name, cells[h]) for h in cells if h.role == "dis"}
     if not chosen:

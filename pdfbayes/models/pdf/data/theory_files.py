@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.models.pdf.data.data_set import DataSet
+from pdfbayes.models.pdf.data.data_set import DataSet, Edges, Mask
 from pdfbayes.models.pdf.data.observables import Operand
 from pdfbayes.models.pdf.settings import DataEntry
 from pdfbayes.physics.operations import OPERAND_COUNTS
-from pdfbayes.theory.grids import Convolution, read_convolution
+from pdfbayes.physics.xgrid import Selection
+from pdfbayes.theory.grids import Convolution, read_convolutions
 
 _SAME = 5e-3  # relative: tables and grids round their bins differently
 # Hadronic grids that are computed at points, not over bins, take them from rounded averages. Those
@@ -17,14 +18,14 @@ _SAME = 5e-3  # relative: tables and grids round their bins differently
 _SAME_POINT, _SAME_RAPIDITY = 0.02, 0.03
 
 
-def operands(data_set: DataSet, entry: DataEntry, keep: np.ndarray) -> tuple[Operand, ...]:
+def operands(data_set: DataSet, entry: DataEntry, keep: Mask) -> tuple[Operand, ...]:
     """Return the operands of the data set's recipe, for the points `keep`."""
     recipe = data_set.recipe
     found: list[Operand] = []
     if recipe.operation not in OPERAND_COUNTS:
         raise InputError(f"{data_set.name} needs the unknown operation {recipe.operation}.")
     for files in _files(data_set, entry.theory):
-        grids = [read_convolution(path, entry.evolve) for path, _ in files]
+        grids = read_convolutions([path for path, _ in files], entry.evolve)
         sizes = [len(grid.bins) for grid in grids]
         scales = [recipe.factor * recipe.normalization.get(name, 1.0) for _, name in files]
         # A distribution may be divided by its total.
@@ -82,7 +83,7 @@ def _files(data_set: DataSet, given: list[Path]) -> list[list[tuple[Path, str]]]
     )
 
 
-def _check_bins(grid: Convolution, data_set: DataSet, rows: np.ndarray) -> None:
+def _check_bins(grid: Convolution, data_set: DataSet, rows: Selection) -> None:
     """Hold each dimension of the grid against the variable of its name, or else against any."""
     variables = {name.lower(): edges[rows] for name, edges in data_set.bins.items()}
     varying = [name for name, edges in variables.items() if np.ptp(edges, axis=0).any()]
@@ -110,8 +111,8 @@ def _check_bins(grid: Convolution, data_set: DataSet, rows: np.ndarray) -> None:
             )
 
 
-def _agree(first: np.ndarray, second: np.ndarray, hadronic: bool, variable: str) -> np.ndarray:
-    """Say whether bins (bin, 2) have the same edges, or one is a point within the other."""
+def _agree(first: Edges, second: Edges, hadronic: bool, variable: str) -> Mask:
+    """Say whether bins have the same edges, or one is a point within the other."""
     size = abs(np.hstack([first, second])).max(axis=1)
     slack = _SAME * size
     if hadronic and not np.ptp([first, second], axis=2).any():

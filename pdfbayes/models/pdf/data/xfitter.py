@@ -18,7 +18,9 @@ from pdfbayes.io.cells import Cell, numbers, read_lines
 from pdfbayes.models.pdf.data.data_set import DataSet, paired_bins
 from pdfbayes.models.pdf.data.error_budget import Column, Growth, assemble
 from pdfbayes.models.pdf.data.xfitter_reaction import Header, NoTheoryError, inclusive_dis
+from pdfbayes.physics.dis import PerPoint
 
+Named = list[tuple[str, PerPoint]]
 _COLUMN_TYPES = ("Bin", "Sigma", "Error", "Flag", "Dummy")
 _KEYS = (
     *("Name", "IndexDataset", "NData", "NColumn", "ColumnType", "ColumnName", "Percent"),
@@ -170,11 +172,7 @@ def _table(
 
 
 def _errors(
-    path: Path,
-    header: Header,
-    quoted: list[tuple[str, np.ndarray]],
-    value: np.ndarray,
-    notes: list[str],
+    path: Path, header: Header, quoted: Named, value: PerPoint, notes: list[str]
 ) -> list[Column]:
     """Return the absolute errors, and add to `notes` what was not taken literally."""
     percents = dict(enumerate(header.get("percent", [])))

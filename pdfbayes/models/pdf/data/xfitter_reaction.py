@@ -8,11 +8,10 @@ import itertools
 import re
 
 import numpy as np
-from jaxtyping import Float
 
 from pdfbayes.errors import InputError
 from pdfbayes.models.pdf.data.data_set import dis_kinematics
-from pdfbayes.physics.dis import Kinematics
+from pdfbayes.physics.dis import Kinematics, PerPoint
 
 Header = dict[str, list[str | float | None]]  # the namelist &Data, with its keys in lower case
 
@@ -35,8 +34,8 @@ class NoTheoryError(Exception):
 
 
 def inclusive_dis(
-    where: str, header: Header, variables: dict[str, Float[np.ndarray, "point"]]
-) -> tuple[list[Kinematics], Float[np.ndarray, "point"] | None]:
+    where: str, header: Header, variables: dict[str, PerPoint]
+) -> tuple[list[Kinematics], PerPoint | None]:
     """Return each target's kinematics and, for d²σ/dx dQ² in pb/GeV², the factor that reduces it.
 
     There are two targets for a ratio.

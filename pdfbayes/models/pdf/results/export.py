@@ -6,6 +6,7 @@ from numbers import Integral
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from pdfbayes import __version__
 from pdfbayes.engine.result import Fit
@@ -19,6 +20,7 @@ from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import Evolution, running_coupling
 from pdfbayes.theory.files.lhapdf_sets import Subgrid, checked_folder, write_set
 
+Mixing = Float[np.ndarray, "draw member"]  # each member is a weighted sum of evolved draws
 _REPLICAS = 100
 _SHORTFALL = 0.01  # of any standard deviation, with the default number of eigenvectors
 _X_KNOTS = 190
@@ -67,7 +69,6 @@ def export_lhapdf(
             f"'members' is {members!r}, but must be a whole number from 2 to {len(xf)}, the "
             "number of draws that the fit holds."
         )
-    # Each member is a weighted sum of evolved draws; `mixing` has the shape (draw, member).
     if hessian:
         evolution = Evolution(xf, alpha_s)
         axes, accuracy = _principal_axes(evolution, members)
@@ -93,8 +94,8 @@ def export_lhapdf(
     return ExportedSet(target, mixing.shape[1] - 1, description)
 
 
-def _principal_axes(evolution: Evolution, count: int | None) -> tuple[np.ndarray, str]:
-    """Return weights (draw, axis) that step one sd along each axis, and what they lose, in words.
+def _principal_axes(evolution: Evolution, count: int | None) -> tuple[Mixing, str]:
+    """Return weights that step one sd along each axis, and what they lose, in words.
 
     The axes are those of α_s and of xf at three scales, each in units of its own sd, so that the
     small sea at large x counts as much as the gluon at small x.
@@ -126,7 +127,7 @@ def _principal_axes(evolution: Evolution, count: int | None) -> tuple[np.ndarray
     return axes - axes.mean(axis=0), accuracy
 
 
-def _x_knots() -> np.ndarray:
+def _x_knots() -> Float[np.ndarray, "x"]:
     """Return knots for LHAPDF's cubics, whose slopes are good only where spacing varies slowly.
 
     They crowd at large x, where xf falls steeply, and at the lowest x, where slopes are one-sided.
@@ -136,7 +137,7 @@ def _x_knots() -> np.ndarray:
     return np.exp(np.interp(np.linspace(u[0], u[-1], _X_KNOTS), u, log_x)).clip(GRID.x_min)
 
 
-def _subgrid(evolution: Evolution, mixing: np.ndarray, flavours: int) -> Subgrid:
+def _subgrid(evolution: Evolution, mixing: Mixing, flavours: int) -> Subgrid:
     region = replace(REGIONS[flavours], size=_Q_KNOTS[flavours])
     knots = np.array([region.low, *region.nodes[1:-1], region.high])
     alpha_s = [running_coupling(evolution.alpha_s, q, flavours) @ mixing for q in knots]

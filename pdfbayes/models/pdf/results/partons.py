@@ -7,9 +7,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from pdfbayes.errors import InputError
 from pdfbayes.engine.result import Fit
+from pdfbayes.errors import InputError
 from pdfbayes.physics.dis import M_Z
+from pdfbayes.physics.tables import Draws, InputXf
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import PARTONS, Evolution, checked_x
 
@@ -26,8 +27,8 @@ _COMBINATIONS = {
 }
 
 
-def input_draws(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """Return the stored draws of xf at the input scale (draw, parton, x node) and of α_s(M_Z)."""
+def input_draws(fit: Fit) -> tuple[InputXf, Draws]:
+    """Return the stored draws of xf at the input scale and of α_s(M_Z)."""
     if not isinstance(fit, Fit) or "partons" not in fit.tree.children:
         raise InputError("This needs a parton fit, from fit_pdf or a card with 'model: pdf'.")
     stored = fit.tree.children["partons"].to_dataset()
@@ -37,15 +38,6 @@ def input_draws(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
             f"but the evolution needs {GRID.size} from {GRID.x_min:g}. Run the fit again."
         )
     return stored["xf"].values, stored["alpha_s"].values
-
-
-def scale_in_gev(scale: Scale) -> float:
-    """Return Q for any scale but "input"."""
-    if isinstance(scale, str) and scale == "M_Z":
-        return M_Z
-    if isinstance(scale, bool) or not isinstance(scale, Real):
-        raise InputError(f"The scale is {scale!r}, but must be 'input', 'M_Z' or a Q in GeV.")
-    return float(scale)
 
 
 def partons(fit: Fit, x: ArrayLike | None = None, scale: Scale = "input") -> xr.DataArray:
@@ -71,8 +63,12 @@ def partons(fit: Fit, x: ArrayLike | None = None, scale: Scale = "input") -> xr.
     x = checked_x(DEFAULT_X if x is None else x)
     if isinstance(scale, str) and scale == "input":
         values = np.pad(xf @ GRID.weights(x).T, [(0, 0), (0, len(PARTONS) - xf.shape[1]), (0, 0)])
+    elif isinstance(scale, str) and scale == "M_Z":
+        values = Evolution(xf, alpha_s).at(x, M_Z)
+    elif isinstance(scale, Real) and not isinstance(scale, bool):
+        values = Evolution(xf, alpha_s).at(x, float(scale))
     else:
-        values = Evolution(xf, alpha_s).at(x, scale_in_gev(scale))
+        raise InputError(f"The scale is {scale!r}, but must be 'input', 'M_Z' or a Q in GeV.")
     fit.warn_unless_converged()
     rows = {name: {name: 1} for name in PARTONS} | _COMBINATIONS
     mixing = np.array([[row.get(name, 0) for name in PARTONS] for row in rows.values()])

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from pdfbayes.engine.result import Fit
@@ -19,10 +20,10 @@ from pdfbayes.physics.collider import PROCESSES
 from pdfbayes.stats.rounding import plus_minus
 from pdfbayes.theory import collider
 from pdfbayes.theory.evolution import Evolution
-from pdfbayes.theory.files.pineappl_grids import read_grids
-from pdfbayes.theory.grids import Convolution
+from pdfbayes.theory.grids import Convolution, read_convolutions
 
 ERRORS = "The errors are those of the parton distributions and α_s alone."
+_UNRELIABLE = "NOT CONVERGED: do not quote these numbers."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,14 +72,12 @@ class Prediction:
         return pd.DataFrame(shown | {"order": full["order"]}, full.index)
 
     def __repr__(self) -> str:
-        return "\n".join([*self._warning(), self.table().to_string(), *self.notes])
+        above = [] if self.converged else [_UNRELIABLE]
+        return "\n".join([*above, self.table().to_string(), *self.notes])
 
     def _repr_html_(self) -> str:
-        above = "".join(f"<p style='color: #cf222e'><b>{line}</b></p>" for line in self._warning())
+        above = f"<p style='color: #cf222e'><b>{_UNRELIABLE}</b></p>" * (not self.converged)
         return f"{above}{self.table().to_html()}<p>{html.escape(' '.join(self.notes))}</p>"
-
-    def _warning(self) -> list[str]:
-        return [] if self.converged else ["NOT CONVERGED: do not quote these numbers."]
 
 
 def predict(
@@ -107,10 +106,10 @@ def predict(
     evolution = Evolution(*input_draws(fit))
     if not grids or not all(isinstance(grid, str | os.PathLike) for grid in grids):
         raise InputError("Give one or more files, as in predict(fit, 'W.pineappl.lz4', ...).")
-    listed, files = _listed(bins), read_grids(grids)
-    chosen = [_choose(Convolution.of(file, evolve), listed) for file in files]
+    listed = _listed(bins)
+    chosen = [_choose(grid, listed) for grid in read_convolutions(grids, evolve)]
     values = np.hstack([grid.convolve(evolution) for grid in chosen])
-    names = _names([file.path for file in files])
+    names = _names([grid.file.path for grid in chosen])
     observables = pd.concat(map(_describe, chosen, names))
     notes = [f"{n}: {note}" for n, grid in zip(names, chosen, strict=True) for note in grid.notes]
     fit.warn_unless_converged()
@@ -160,7 +159,10 @@ def luminosities(
 
 
 def _prediction(
-    fit: Fit, values: np.ndarray, observables: pd.DataFrame, notes: list[str]
+    fit: Fit,
+    values: Float[np.ndarray, "draw observable"],
+    observables: pd.DataFrame,
+    notes: list[str],
 ) -> Prediction:
     draws = xr.DataArray(values, {"observable": [*observables.index]}, ("sample", "observable"))
     return Prediction(draws, observables, fit.converged, (ERRORS, *notes))
@@ -181,16 +183,7 @@ def _choose(grid: Convolution, bins: Sequence[int] | None) -> Convolution:
             raise InputError(
                 f"{grid.file.path} has no bin {bin}: they run from 0 to {grid.bins[-1]}."
             )
-    chosen = grid.select(bins) if bins else grid
-    try:
-        chosen.check_range()
-    except InputError as error:
-        usable = np.setdiff1d(grid.bins, [*grid.out_of_range])
-        runs = np.split(usable, np.flatnonzero(np.diff(usable) > 1) + 1) if usable.size else []
-        listed = ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
-        advice = f" Choose others with `bins`, or --bins; {listed} are in range." * bool(runs)
-        raise InputError(f"{error}{advice}") from None
-    return chosen
+    return grid.select(bins) if bins else grid
 
 
 def _names(paths: list[Path]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import xarray as xr
+from jaxtyping import Float
 from scipy.special import logsumexp, softmax
 
 from pdfbayes.engine.options import Options
@@ -17,6 +18,7 @@ from pdfbayes.models.pdf.results.partons import input_draws
 from pdfbayes.models.pdf.settings import DataSettings
 from pdfbayes.models.pdf.sources import describe_sources
 from pdfbayes.physics.measurements import Measurements
+from pdfbayes.physics.tables import Draws
 from pdfbayes.stats.resampling import systematic
 from pdfbayes.types import Json
 
@@ -87,11 +89,11 @@ def _settings(fit: Fit, data: object, choices: dict[str, object]) -> DataSetting
 
 def _weights(
     data: Measurements,
-    theory: np.ndarray,
-    error_on_error: np.ndarray,
+    theory: Float[np.ndarray, "draw point"],
+    error_on_error: Float[np.ndarray, "source"],
     posterior: xr.Dataset,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Draws:
     """Return the normalised weight of each draw of the `theory`."""
     if "linked_source" in posterior.coords:
         for name in np.intersect1d(data.sources, posterior["linked_source"]):
@@ -130,11 +132,7 @@ def _log_likelihood(pulls: np.ndarray, shifts: np.ndarray, scales: np.ndarray) -
 
 
 def _resampled(
-    fit: Fit,
-    posterior: xr.Dataset,
-    weights: np.ndarray,
-    record: Json,
-    rng: np.random.Generator,
+    fit: Fit, posterior: xr.Dataset, weights: Draws, record: Json, rng: np.random.Generator
 ) -> Fit:
     """Return one chain of as many draws as there are weights, with the diagnostics capped."""
     count, remaining = len(weights), record["ess"]

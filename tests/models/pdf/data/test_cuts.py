@@ -6,7 +6,7 @@ from pdfbayes import InputError
 from pdfbayes.models.pdf.data import cuts
 from pdfbayes.models.pdf.data.catalogue import read_entry
 from pdfbayes.models.pdf.settings import DataEntry
-from pdfbayes.physics.target_mass import NUCLEON_MASS
+from pdfbayes.physics.dis import NUCLEON_MASS
 from tests.models.pdf.data.test_assembly import CC_SET, assembled
 
 HIGH_MASS = "ATLAS_Z0_7TEV_49FB_HIMASS"  # masses of 123, 140, 160, 180, 200, 220, ... 1250 GeV
