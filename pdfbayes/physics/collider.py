@@ -3,7 +3,7 @@
 With τ = M²/s and 𝓛(t) = ∫ d ln x xf(x) xf(t/x), a cross section is σ₀ ∫ dz Δ(z) 𝓛(τ/z), summed
 over channels. Bosons are on shell, quarks are massless, and μ_R = μ_F. The coefficient functions Δ
 are the MS-bar ones, in powers of α_s/π, with L = ln(M²/μ²): for Drell-Yan from Altarelli, Ellis
-and Martinelli, Nucl. Phys. B157 (1979) 461, and for gluon fusion Dawson, ibid. B359 (1991) 283.
+and Martinelli, Nucl. Phys. B157 (1979) 461, and for gluon fusion as in arXiv:hep-ph/9310281.
 """
 
 import functools

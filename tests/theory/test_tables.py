@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -43,7 +44,8 @@ def hera_points():
 @pytest.fixture(scope="module")
 def direct():
     pytest.importorskip("hoppet")
-    return pytest.importorskip("direct_theory")
+    pytest.importorskip("yadism")
+    return importlib.import_module("tests.theory.direct")
 
 
 def in_workers(*tasks):
