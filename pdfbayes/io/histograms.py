@@ -9,11 +9,12 @@ from typing import Annotated
 import numpy as np
 from jaxtyping import Float
 from pydantic import AfterValidator, ValidationInfo
-from uhi.typing.plottable import PlottableAxis, PlottableHistogram
+from uhi.typing.plottable import PlottableHistogram
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import demand, numbers
 from pdfbayes.io.sheet import Sheet, key_of, read_sheet
+from pdfbayes.priors.histogram import axis_edges
 from pdfbayes.settings import located
 
 _COUNTS = ("counts", "count", "n", "events", "entries")
@@ -73,15 +74,6 @@ def counts_of(given: object, what: str) -> Histogram:
             "stands for expected (Asimov) counts, give its contents alone, as a list."
         )
     return found
-
-
-def axis_edges(axis: PlottableAxis) -> Float[np.ndarray, " edge"] | None:
-    """Return the edges of a UHI axis, or None if its bins are categories."""
-    # UHI promises only that a continuous axis is a sequence of (lower, upper) edges.
-    bins = [axis[index] for index in range(len(axis))]
-    if not bins or any(np.shape(pair) != (2,) for pair in bins):
-        return None
-    return np.append(np.array(bins, float)[:, 0], np.ravel(bins)[-1])
 
 
 def _floats(given: object) -> np.ndarray:

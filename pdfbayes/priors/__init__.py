@@ -4,7 +4,7 @@ from pdfbayes.priors.counting import counting_reference
 from pdfbayes.priors.fisher import fisher_information, jeffreys
 from pdfbayes.priors.histogram import Histogram, from_histogram
 from pdfbayes.priors.posterior import from_fit
-from pdfbayes.stats.split_normal import SplitNormal
+from pdfbayes.priors.split_normal import SplitNormal
 
 __all__ = [
     "Histogram",

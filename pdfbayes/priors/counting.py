@@ -6,7 +6,6 @@ Poisson plus a negative binomial. The reference prior is the Jeffreys prior of t
 """
 
 from functools import lru_cache
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,8 +14,15 @@ from scipy import fft, special
 from scipy.interpolate import CubicSpline
 
 from pdfbayes.errors import InputError
+from pdfbayes.priors.arguments import (
+    Floats,
+    Scalar,
+    is_traced,
+    non_negative,
+    numbers,
+    shown,
+)
 from pdfbayes.priors.formula import Normalised, Unnormalised
-from pdfbayes.stats.arguments import is_traced, non_negative, numbers, shown
 
 _SPACING = 0.125
 _MAX_COUNTS = 2**22
@@ -49,7 +55,9 @@ def counting_reference(
     return (Normalised if np.isfinite(end) else Unnormalised)(formula, np.zeros(()), end)
 
 
-def log_density(variance: Any, unit: Any, coefficients: Any, signal: Any) -> tuple[Any, Any]:
+def log_density(
+    variance: Scalar, unit: float, coefficients: Floats, signal: Scalar
+) -> tuple[Scalar, Scalar]:
     """Return ln √I, as the Gaussian approximation 1/√(s + variance) and a spline for the rest."""
     place = jnp.minimum(jnp.log1p(signal / unit) / _SPACING, len(coefficients))
     cell = jnp.clip(place.astype(int), 0, len(coefficients) - 1)

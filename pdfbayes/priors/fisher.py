@@ -3,55 +3,59 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from jax.extend.core import jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import polygamma
 from jax.tree_util import Partial
+from jax.typing import ArrayLike
 
 from pdfbayes.errors import InputError
+from pdfbayes.priors.arguments import Floats, Scalar, Vector, bounds, is_traced, numbers, shown
 from pdfbayes.priors.expectation import outcome_range, quadrature
 from pdfbayes.priors.formula import TOLERANCE, Normalised, Unnormalised, run_now
-from pdfbayes.stats.arguments import between, bounds, is_traced, numbers, shown
+from pdfbayes.priors.supports import between
 
-Measurement = Callable[[Any], dist.Distribution | Sequence[dist.Distribution]]
+Measurement = Callable[[Floats], dist.Distribution | Sequence[dist.Distribution]]
+_Family = Callable[[Vector], dist.Distribution]
+# A family's orthogonal parameters φ, with the information w about each: I = Σ w ∇φ ∇φᵀ.
+_Orthogonal = list[tuple[ArrayLike, ArrayLike]]
 NODES = 1025
 
 
-def _inverse(x: Any) -> Any:
+def _inverse(x: ArrayLike) -> Floats:
     """Return 1/x for a rate or a probability, with a finite gradient at 0."""
+    x = jnp.asarray(x)
     return jnp.where(x > 0, 1 / jnp.where(x > 0, x, 1.0), jnp.where(x == 0, jnp.inf, jnp.nan))
 
 
-def _normal(d: Any) -> list[tuple[Any, Any]]:
+def _normal(d: dist.Normal) -> _Orthogonal:
     return [(d.loc, _inverse(d.scale) ** 2), (d.scale, 2 * _inverse(d.scale) ** 2)]
 
 
-def _gamma(d: Any) -> list[tuple[Any, Any]]:
+def _gamma(d: dist.Gamma) -> _Orthogonal:
     shape = 1.0 * d.concentration
     return [(shape, polygamma(1, shape) - 1 / shape), (jnp.log(shape) - jnp.log(d.rate), shape)]
 
 
-def _binomial(d: Any) -> list[tuple[Any, Any]]:
+def _binomial(d: dist.BernoulliProbs | dist.BinomialProbs) -> _Orthogonal:
     return [(d.probs, getattr(d, "total_count", 1) * _inverse(d.probs * (1 - d.probs)))]
 
 
-def _binomial_logits(d: Any) -> list[tuple[Any, Any]]:
+def _binomial_logits(d: dist.BernoulliLogits | dist.BinomialLogits) -> _Orthogonal:
     spread = jax.nn.sigmoid(d.logits) * jax.nn.sigmoid(-d.logits)
     return [(d.logits, getattr(d, "total_count", 1) * spread)]
 
 
-def _multinomial(d: Any) -> list[tuple[Any, Any]]:
+def _multinomial(d: dist.CategoricalProbs | dist.MultinomialProbs) -> _Orthogonal:
     return [(d.probs, jnp.expand_dims(getattr(d, "total_count", 1), -1) * _inverse(d.probs))]
 
 
-# Each family's orthogonal parameters φ, with the information w about each: I = Σ w ∇φ ∇φᵀ.
-_EXACT: dict[type, Callable[[Any], list[tuple[Any, Any]]]] = {
+_EXACT: dict[type, Callable[..., _Orthogonal]] = {
     dist.Normal: _normal,
     dist.Poisson: lambda d: [(d.rate, _inverse(d.rate))],
     dist.Exponential: lambda d: [(d.rate, _inverse(d.rate) ** 2)],
@@ -63,7 +67,7 @@ _EXACT: dict[type, Callable[[Any], list[tuple[Any, Any]]]] = {
 }
 
 
-def fisher_information(measurement: Measurement, theta: Any, *, nodes: int = NODES) -> Any:
+def fisher_information(measurement: Measurement, theta: ArrayLike, *, nodes: int = NODES) -> Floats:
     """Return E[∇ ln p ∇ ln pᵀ] at `theta`: a number for a number, and a matrix for a vector.
 
     Parameters
@@ -88,7 +92,7 @@ def fisher_information(measurement: Measurement, theta: Any, *, nodes: int = NOD
 
 
 def jeffreys(
-    measurement: Measurement, low: Any, high: Any, *, nodes: int = NODES
+    measurement: Measurement, low: ArrayLike, high: ArrayLike, *, nodes: int = NODES
 ) -> Normalised | Unnormalised:
     """Return the prior ∝ √det I(θ), where I is the `fisher_information` of `measurement`.
 
@@ -109,17 +113,17 @@ def jeffreys(
     return Unnormalised(formula, low, high)
 
 
-def _nodes(nodes: Any) -> int:
+def _nodes(nodes: object) -> int:
     if not isinstance(nodes, int | np.integer) or nodes < 65:
         raise InputError(f"'nodes' is {nodes!r}, but must be an integer of at least 65.")
     return int(nodes)
 
 
-def _evaluate(traced: Any, constants: list[Any], theta: Any) -> Any:
+def _evaluate(traced: ClosedJaxpr, constants: list[Floats], theta: Floats) -> tuple[Scalar, ...]:
     return tuple(jaxpr_as_fun(traced.replace(consts=constants))(theta))
 
 
-def _check_somewhere_defined(formula: Partial, low: Any, high: Any) -> None:
+def _check_somewhere_defined(formula: Partial, low: Floats, high: Floats) -> None:
     """Refuse a measurement that gives no prior at any of many values, of all sizes."""
     shape = np.broadcast_shapes(low.shape, high.shape)
     place, size = np.random.default_rng(0).uniform(-1, 1, (2, 128, *shape))
@@ -134,7 +138,9 @@ def _check_somewhere_defined(formula: Partial, low: Any, high: Any) -> None:
         )
 
 
-def _log_root_determinant(measurement: Measurement, nodes: int, theta: Any) -> tuple[Any, Any]:
+def _log_root_determinant(
+    measurement: Measurement, nodes: int, theta: Floats
+) -> tuple[Floats, Floats]:
     matrix, error = _information(measurement, nodes, theta)
     sizes = jnp.sqrt(jnp.diag(matrix))
     if len(sizes) == 1:
@@ -144,26 +150,28 @@ def _log_root_determinant(measurement: Measurement, nodes: int, theta: Any) -> t
     return jnp.where(pivots.min() > 1e-7, jnp.log(sizes * pivots).sum(), -jnp.inf), error
 
 
-def _information(measurement: Measurement, nodes: int, theta: Any) -> tuple[Any, Any]:
+def _information(measurement: Measurement, nodes: int, theta: Floats) -> tuple[Floats, Floats]:
     """Return the information as a matrix, and the relative error of its quadratures."""
     if theta.ndim > 1:
         raise InputError(f"The parameters have shape {theta.shape}, but must be at most a vector.")
 
-    def parts(flat: Any) -> list[tuple[Any, int]]:
+    def parts(flat: Vector) -> list[tuple[dist.Distribution, int]]:
         return _independent_parts(measurement, flat.reshape(theta.shape))
 
-    def part(index: int, flat: Any) -> Any:
+    def part(index: int, flat: Vector) -> dist.Distribution:
         return parts(flat)[index][0]
 
-    flat, matrix, error = theta.ravel(), 0.0, 0.0
+    flat, matrix, error = theta.ravel(), jnp.zeros(()), jnp.zeros(())
     for index, (_, copies) in enumerate(parts(flat)):
         one, its_error = _information_of(partial(part, index), flat, nodes)
         matrix, error = matrix + copies * one, error + copies * its_error
-    scale = jnp.diag(jnp.asarray(matrix))
+    scale = jnp.diag(matrix)
     return matrix, jnp.max(error / jnp.where(scale > 0, scale, 1.0))
 
 
-def _independent_parts(measurement: Measurement, theta: Any) -> list[tuple[Any, int]]:
+def _independent_parts(
+    measurement: Measurement, theta: Floats
+) -> list[tuple[dist.Distribution, int]]:
     """Return each distribution without its wrappers, and how many copies of it they stand for."""
     if not callable(measurement) or isinstance(measurement, dist.Distribution):
         raise InputError(f"'measurement' is {measurement!r:.60}, but must be a function of theta.")
@@ -181,7 +189,7 @@ def _independent_parts(measurement: Measurement, theta: Any) -> list[tuple[Any, 
     return parts
 
 
-def _information_of(family: Callable[[Any], Any], theta: Any, nodes: int) -> tuple[Any, Any]:
+def _information_of(family: _Family, theta: Floats, nodes: int) -> tuple[Floats, Floats]:
     """Return one distribution's information, and the absolute error of its diagonal."""
     here = family(theta)
     name, exact = type(here).__name__, jnp.zeros(theta.shape)
@@ -199,7 +207,7 @@ def _information_of(family: Callable[[Any], Any], theta: Any, nodes: int) -> tup
             jnp.broadcast_to(weight, here.batch_shape + np.shape(weight)[-1:] * _has_classes(here))
             for _, weight in closed_form(here)
         ]
-        return sum(map(_weighted_squares, slopes, weights)), exact
+        return jnp.array(list(map(_weighted_squares, slopes, weights))).sum(0), exact
     if type(here) is dist.MultivariateNormal:
         return _multivariate_normal(family, theta), exact
     if here.event_shape:
@@ -217,11 +225,11 @@ def _information_of(family: Callable[[Any], Any], theta: Any, nodes: int) -> tup
     return matrix, error.reshape(-1, len(theta)).sum(0)
 
 
-def _has_classes(distribution: Any) -> bool:
+def _has_classes(distribution: dist.Distribution) -> bool:
     return _EXACT[type(distribution)] is _multinomial
 
 
-def _weighted_squares(slopes: Any, weights: Any) -> Any:
+def _weighted_squares(slopes: Floats, weights: Floats) -> Floats:
     """Return Σ w ∇φ ∇φᵀ for `slopes` of shape (..., parameter), broadcast to the weights."""
     slopes = jnp.broadcast_to(slopes, (*weights.shape, slopes.shape[-1]))
     slopes, weights = slopes.reshape(weights.size, -1), weights.reshape(-1, 1)
@@ -230,16 +238,17 @@ def _weighted_squares(slopes: Any, weights: Any) -> Any:
     return (weights * slopes).T @ slopes
 
 
-def _multivariate_normal(family: Callable[[Any], Any], theta: Any) -> Any:
+def _multivariate_normal(family: _Family, theta: Floats) -> Floats:
     """Return ∇μᵀ Σ⁻¹ ∇μ + ½ tr(Σ⁻¹ ∇Σ Σ⁻¹ ∇Σ), through the Cholesky factor L of Σ."""
     here = family(theta)
     root = jnp.broadcast_to(here.scale_tril, here.shape() + here.event_shape)
 
-    def whitened(theta: Any) -> tuple[Any, Any]:
+    def whitened(theta: Floats) -> tuple[Floats, Floats]:
         moved = family(theta)
         mean = jnp.broadcast_to(moved.loc, here.shape())[..., None]
         half = solve_triangular(root, jnp.broadcast_to(moved.scale_tril, root.shape), lower=True)
         return solve_triangular(root, mean, lower=True), (half + half.mT) / np.sqrt(2)
 
     slopes = jax.jacfwd(whitened)(theta)
-    return sum(_weighted_squares(slope, jnp.ones(slope.shape[:-1])) for slope in slopes)
+    mean, spread = (_weighted_squares(s, jnp.ones(s.shape[:-1])) for s in slopes)
+    return mean + spread

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 from numpyro.distributions import Distribution, ImproperUniform, constraints
+from numpyro.distributions.constraints import Constraint
 
 from pdfbayes.errors import InputError
+from pdfbayes.priors.arguments import Floats, Scalar, Vector, is_traced, shown
 from pdfbayes.priors.polygon import Polygon
-from pdfbayes.stats.arguments import between, is_traced, shown
+from pdfbayes.priors.supports import between
 
 # Nodes are evenly spaced in v, with logit((x - low) / (high - low)) = 2 sinh v. They crowd towards
 # both ends over hundreds of decades, and the trapezoidal rule converges exponentially.
@@ -21,16 +23,17 @@ _CELLS = (2**12, 2**15, 2**18)
 _TRACED_CELLS = 2**11
 _AIM, TOLERANCE = 1e-6, 1e-3
 
+T = TypeVar("T")
 # From one value to its log density and the relative error of that density
-Formula = Callable[[Any], tuple[Any, Any]]
+Formula = Callable[[Floats], tuple[Scalar, Scalar]]
 
 
-def run_now(function: Callable[[], Any]) -> Any:
+def run_now(function: Callable[[], T]) -> T:
     """Return the results of a function of constants as NumPy arrays, even within a JAX trace."""
     return jax.device_get(jax.jit(function).lower().compile()())
 
 
-def _log_density(formula: Formula, value: Any, support: Any, event_dim: int) -> Any:
+def _log_density(formula: Formula, value: Floats, support: Constraint, event_dim: int) -> Floats:
     value = jnp.asarray(value, float)
     signature = "(n)->()" if event_dim else "()->()"
     inside = jnp.vectorize(lambda x: formula(x)[0], signature=signature)(value)
@@ -42,15 +45,15 @@ class Unnormalised(ImproperUniform):
 
     pytree_data_fields = ("formula", "low", "high")
 
-    def __init__(self, formula: Partial, low: Any, high: Any) -> None:
+    def __init__(self, formula: Partial, low: Floats, high: Floats) -> None:
         self.formula, self.low, self.high = formula, low, high
         super().__init__(between(low, high), (), np.broadcast_shapes(low.shape, high.shape))
 
-    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
+    def log_prob(self, value: Floats, intermediates: object = None) -> Floats:
         """Return the log density, up to a constant."""
         return _log_density(self.formula, value, self.support, self.event_dim)
 
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
+    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> Floats:
         """Refuse, as there is no such thing as a draw from this prior."""
         raise NotImplementedError(
             "This prior is not normalised, so it cannot be drawn from. It would be for a single "
@@ -60,10 +63,10 @@ class Unnormalised(ImproperUniform):
 
 class _Table(NamedTuple):
     polygon: Polygon  # the density of v
-    log_norm: Any
-    mean: Any
-    variance: Any
-    errors: Any  # relative to the norm: from its ends, undefined values, the formula, and the rule
+    log_norm: Scalar
+    mean: Scalar
+    variance: Scalar
+    errors: Vector  # relative to the norm: from its ends, undefined values, the formula, the rule
 
 
 class Normalised(Distribution):
@@ -74,7 +77,7 @@ class Normalised(Distribution):
 
     pytree_data_fields = ("formula", "low", "high", "table", "_support")
 
-    def __init__(self, formula: Partial, low: Any, high: Any) -> None:
+    def __init__(self, formula: Partial, low: Floats, high: Floats) -> None:
         self.formula, self.low, self.high = formula, low, high
         self._support = constraints.interval(low, high)
         if is_traced(formula, low, high):
@@ -83,41 +86,41 @@ class Normalised(Distribution):
             self.table = _converged_table(formula, low, high)
         super().__init__()
 
-    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
+    def log_prob(self, value: Floats, intermediates: object = None) -> Floats:
         """Return the normalised log density; NaN if traced arguments defeat the quadrature."""
         return _log_density(self.formula, value, self.support, 0) - self.table.log_norm
 
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
+    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> Floats:
         """Draw by inverting the distribution function."""
         return self.icdf(jax.random.uniform(key, sample_shape))
 
-    def cdf(self, value: Any) -> Any:
+    def cdf(self, value: Floats) -> Floats:
         """Return the probability below `value`."""
         x = jnp.clip(value, self.low, self.high)
         logit = jnp.log(x - self.low) - jnp.log(self.high - x)
         return self.table.polygon.tails(jnp.arcsinh(logit / 2))[0]
 
-    def icdf(self, q: Any) -> Any:
+    def icdf(self, q: Floats) -> Floats:
         """Return the value below which the probability is `q`."""
         return _position(2 * jnp.sinh(self.table.polygon.quantile(q, 1 - q)), self.low, self.high)
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Floats:
         """The mean."""
         return self.table.mean
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> Floats:
         """The variance."""
         return self.table.variance
 
 
-def _position(logit: Any, low: Any, high: Any) -> Any:
-    step = (high - low) * jax.nn.sigmoid(-abs(logit))
+def _position(logit: Floats, low: Floats, high: Floats) -> Floats:
+    step = (high - low) * jax.nn.sigmoid(-jnp.abs(logit))
     return jnp.where(logit < 0, low + step, high - step)
 
 
-def _converged_table(formula: Formula, low: Any, high: Any) -> _Table:
+def _converged_table(formula: Formula, low: Floats, high: Floats) -> _Table:
     for cells in _CELLS:
         table = run_now(partial(_tabulate, formula, low, high, cells))
         if table.errors[-1] < _AIM or not table.errors[:-1].max() < TOLERANCE:
@@ -139,12 +142,12 @@ def _converged_table(formula: Formula, low: Any, high: Any) -> _Table:
     return table
 
 
-def _tabulate(formula: Formula, low: Any, high: Any, cells: int) -> _Table:
+def _tabulate(formula: Formula, low: Scalar, high: Scalar, cells: int) -> _Table:
     v = np.linspace(-_REACH, _REACH, cells + 1)
     logit, width = 2 * np.sinh(v), high - low
     # Closer to an end than this, rounding spoils the distance, so a power law takes over.
     first, last = (
-        sign * jnp.log(jnp.clip(1e-10 * jax.lax.stop_gradient(abs(end) / width), 1e-60, 1e-4))
+        sign * jnp.log(jnp.clip(1e-10 * jax.lax.stop_gradient(jnp.abs(end) / width), 1e-60, 1e-4))
         for sign, end in ((1, low), (-1, high))
     )
     kept = jnp.append(jnp.clip(logit, first, last), jnp.array([first + 1, last - 1]))
@@ -157,9 +160,8 @@ def _tabulate(formula: Formula, low: Any, high: Any, cells: int) -> _Table:
     log_f = jnp.where(positive, log_f, 0.0) + jax.nn.log_sigmoid(kept) + jax.nn.log_sigmoid(-kept)
     slope = jnp.where(logit < 0, log_f[-2] - log_f[0], log_f[-3] - log_f[-1])
     slope = jnp.where(jnp.where(logit < 0, positive[-2], positive[-1]), slope, 0.0)
-    x, kept, log_f, error, defined, positive = (
-        array[:-2] for array in (x, kept, log_f, error, defined, positive)
-    )
+    x, kept, log_f, error = x[:-2], kept[:-2], log_f[:-2], error[:-2]
+    defined, positive = defined[:-2], positive[:-2]
     log_f = jnp.where(positive, log_f + slope * (logit - kept) + np.log(2 * np.cosh(v)), -jnp.inf)
     log_sum = jax.nn.logsumexp(log_f)
     share, step = jnp.exp(log_f - log_sum), v[1] - v[0]
@@ -179,7 +181,7 @@ def _tabulate(formula: Formula, low: Any, high: Any, cells: int) -> _Table:
     return _Table(polygon, log_norm, mean, share @ (x - mean) ** 2, errors)
 
 
-def _at_each(formula: Formula, x: Any) -> tuple[Any, Any]:
+def _at_each(formula: Formula, x: Vector) -> tuple[Vector, Vector]:
     """Evaluate in batches, as each value may take a quadrature of its own."""
     rows = jnp.pad(x, (0, -len(x) % 128), mode="edge").reshape(-1, 128)
     log_f, error = jax.lax.map(jax.vmap(formula), rows)

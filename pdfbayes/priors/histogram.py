@@ -1,17 +1,18 @@
 """A histogram as a prior."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from numpyro.distributions import biject_to, constraints
-from numpyro.distributions.transforms import Transform
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.histograms import axis_edges
+from pdfbayes.priors.arguments import Floats, array_module, is_traced, non_negative, numbers, shown
 from pdfbayes.priors.polygon import Piecewise, Polygon
-from pdfbayes.stats.arguments import is_traced, non_negative, numbers, shown
+from pdfbayes.priors.supports import FilledBins
+
+if TYPE_CHECKING:
+    from uhi.typing.plottable import PlottableAxis
 
 
 class Histogram(Piecewise):
@@ -34,12 +35,17 @@ class Histogram(Piecewise):
     pytree_aux_fields = ("density", "interpolate")
 
     def __init__(
-        self, edges: Any, counts: Any, *, density: bool = False, interpolate: bool = False
+        self,
+        edges: ArrayLike,
+        counts: ArrayLike,
+        *,
+        density: bool = False,
+        interpolate: bool = False,
     ) -> None:
         edges, counts = _checked(edges, counts)
         self.edges, self.counts = edges, counts
         self.density, self.interpolate = density, interpolate
-        xp: Any = jnp if is_traced(edges, counts) else np
+        xp = array_module(edges, counts)
         edges = xp.asarray(edges)
         widths, filled = xp.diff(edges), counts > 0
         low, high = edges[xp.argmax(filled)], edges[::-1][xp.argmax(filled[::-1])]
@@ -54,20 +60,20 @@ class Histogram(Piecewise):
             left, right = xp.stack([starts, heights], 1), xp.stack([heights, ends], 1)
             edges = xp.append(xp.stack([edges[:-1], edges[:-1] + widths / 2], 1), edges[-1])
         polygon = Polygon.through(edges, left.ravel(), right.ravel())
-        super().__init__(polygon, low, high, _FilledBins(low, high, polygon))
+        super().__init__(polygon, low, high, FilledBins(low, high, polygon))
 
 
 def from_histogram(
-    histogram: Any, *, density: bool = False, interpolate: bool = False
+    histogram: object, *, density: bool = False, interpolate: bool = False
 ) -> Histogram:
     """Return the `Histogram` of what ``np.histogram`` returns, or of a one-dimensional UHI object.
 
     UHI is the interface of hist, boost-histogram and uproot. Underflow and overflow are left out.
     """
-    if hasattr(histogram, "axes") and callable(getattr(histogram, "values", None)):
+    if hasattr(histogram, "axes") and callable(values := getattr(histogram, "values", None)):
         if len(histogram.axes) != 1:
             raise InputError(f"'histogram' has {len(histogram.axes)} axes, but must have one.")
-        edges, counts = axis_edges(histogram.axes[0]), histogram.values()
+        edges, counts = axis_edges(histogram.axes[0]), values()
         if edges is None:
             raise InputError("The axis of 'histogram' has categories for bins, without edges.")
     elif isinstance(histogram, tuple | list) and len(histogram) == 2:
@@ -80,7 +86,16 @@ def from_histogram(
     return Histogram(edges, counts, density=density, interpolate=interpolate)
 
 
-def _checked(edges: Any, counts: Any) -> tuple[Any, Any]:
+def axis_edges(axis: "PlottableAxis") -> Float[np.ndarray, "edge"] | None:
+    """Return the edges of a UHI axis, or None if its bins are categories."""
+    # UHI promises only that a continuous axis is a sequence of (lower, upper) edges.
+    bins = [axis[index] for index in range(len(axis))]
+    if not bins or any(np.shape(pair) != (2,) for pair in bins):
+        return None
+    return np.append(np.array(bins, float)[:, 0], np.array(bins).ravel()[-1])
+
+
+def _checked(edges: ArrayLike, counts: ArrayLike) -> tuple[Floats, Floats]:
     edges, counts = numbers("edges", edges, np.isfinite, "finite"), non_negative("counts", counts)
     if counts.ndim != 1 or edges.shape != (counts.size + 1,):
         raise InputError(
@@ -93,47 +108,3 @@ def _checked(edges: Any, counts: Any) -> tuple[Any, Any]:
     if not is_traced(counts) and not counts.any():
         raise InputError(f"'counts' is {shown(counts)}, but some bin must be filled.")
     return edges, counts
-
-
-class _FilledBins(constraints.interval):
-    """A histogram's range, which samplers explore in the logit of the distribution function.
-
-    In that coordinate the prior has no steps, which would spoil the energy of a Hamiltonian path,
-    and no empty bins for a chain to be trapped between.
-    """
-
-    def __init__(self, low: Any, high: Any, polygon: Polygon) -> None:
-        super().__init__(low, high)
-        self.polygon = polygon
-
-    def feasible_like(self, prototype: Any) -> Any:
-        return biject_to(self)(jnp.zeros_like(prototype))
-
-    def tree_flatten(self) -> Any:
-        fields = ("lower_bound", "upper_bound", "polygon")
-        return tuple(getattr(self, field) for field in fields), (fields, {})
-
-
-class _ToFilledBins(Transform):
-    def __init__(self, support: _FilledBins) -> None:
-        self.support = support
-
-    @property
-    def codomain(self) -> constraints.Constraint:
-        return self.support
-
-    def __call__(self, x: Any) -> Any:
-        return self.support.polygon.quantile(jax.nn.sigmoid(x), jax.nn.sigmoid(-x))
-
-    def _inverse(self, y: Any) -> Any:
-        below, above = self.support.polygon.tails(y)
-        return jnp.log(below) - jnp.log(above)
-
-    def log_abs_det_jacobian(self, x: Any, y: Any, intermediates: Any = None) -> Any:
-        return jax.nn.log_sigmoid(x) + jax.nn.log_sigmoid(-x) - self.support.polygon.log_density(y)
-
-    def tree_flatten(self) -> Any:
-        return (self.support,), (("support",), {})
-
-
-biject_to.register(_FilledBins, _ToFilledBins)

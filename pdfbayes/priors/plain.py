@@ -19,14 +19,13 @@ from pdfbayes.errors import InputError
 from pdfbayes.priors import counting
 from pdfbayes.priors.formula import Normalised, Unnormalised
 from pdfbayes.priors.histogram import Histogram
-from pdfbayes.priors.joint import Joint, Regression
-from pdfbayes.priors.mixture import Mixture
+from pdfbayes.priors.joint import Joint
 from pdfbayes.priors.polygon import Piecewise, Polygon
-from pdfbayes.stats.split_normal import SplitNormal
+from pdfbayes.priors.split_normal import SplitNormal
+from pdfbayes.stats.density.joint import Regression
 from pdfbayes.types import Json
 
-_OWN = (Histogram, SplitNormal, Normalised, Unnormalised, Piecewise, Joint)
-_PARTS = (Polygon, Regression, Mixture)
+_OWN = (Histogram, SplitNormal, Normalised, Unnormalised, Piecewise, Polygon, Joint, Regression)
 
 # The attribute that keeps an argument, where its name is not the argument's.
 _ATTRIBUTES = {
@@ -75,7 +74,7 @@ def _counting_formula(arguments: tuple[object, ...]) -> Partial:
 def _constructors() -> dict[str, Callable[..., object]]:
     """Return all that a file can make us call, by name."""
     found: dict[str, Callable[..., object]] = {"pdfbayes.counting": _counting_formula}
-    found |= {f"pdfbayes.{kind.__name__}": kind for kind in (*_OWN, *_PARTS)}
+    found |= {f"pdfbayes.{kind.__name__}": kind for kind in _OWN}
     pending: list[type] = [dist.Distribution, Constraint, Transform]
     while pending:
         kind = pending.pop()

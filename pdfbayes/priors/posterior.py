@@ -1,22 +1,37 @@
 """One fit's posterior as the next one's prior, from its draws alone."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
+import pandas as pd
 
-from pdfbayes.engine.result import Fit
-from pdfbayes.engine.tree import stored_name
 from pdfbayes.errors import InputError
-from pdfbayes.priors.joint import Joint, fit_joint
-from pdfbayes.priors.marginal import evident_low, flexible
-from pdfbayes.priors.polygon import Piecewise
-from pdfbayes.stats.arguments import between, numbers, shown
+from pdfbayes.priors.arguments import numbers, shown
+from pdfbayes.priors.joint import Joint
+from pdfbayes.priors.polygon import Piecewise, Polygon
+from pdfbayes.priors.supports import between
+from pdfbayes.stats.density.boundaries import evident_low
+from pdfbayes.stats.density.joint import Draws, fit_joint, is_degenerate
+from pdfbayes.stats.density.marginal import fit_marginal
 from pdfbayes.stats.diagnostics import diagnose
+from pdfbayes.stats.estimators import Chains
+
+
+@runtime_checkable
+class _Fit(Protocol):
+    """What a prior needs of a `pdfbayes.Fit`."""
+
+    @property
+    def converged(self) -> bool: ...
+    @property
+    def verdict(self) -> object: ...
+    def summary(self, names: str) -> pd.DataFrame: ...
+    def draws(self, name: str) -> Chains: ...
 
 
 def from_fit(
-    fit: Fit, names: str | Sequence[str], *, low: Any = None, high: Any = None
+    fit: _Fit, names: str | Sequence[str], *, low: object = None, high: object = None
 ) -> Piecewise | Joint:
     """Return a smooth, normalised density fitted to the draws of a converged fit.
 
@@ -35,7 +50,7 @@ def from_fit(
         takes it from the draws: the extreme draw if they end abruptly, or else 0 if all have one
         sign. The result's `low` and `high` show the bounds in force.
     """
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, _Fit):
         raise InputError(f"'fit' is {fit!r:.60}, but must be the result of pb.fit or pb.load.")
     if not fit.converged:
         raise InputError(f"A fit that has not converged cannot serve as a prior. {fit.verdict}")
@@ -45,30 +60,26 @@ def from_fit(
     ess = float(min(found.ess_bulk.min(), found.ess_tail.min(), len(draws)))
     lows, highs = _bounds("low", low, labels, draws, ess), _bounds("high", high, labels, draws, ess)
     if labels == [names]:
-        polygon = flexible(draws[:, 0], lows[0], highs[0], ess).polygon
+        x, f, _ = fit_marginal(draws[:, 0], lows[0], highs[0], ess)
+        polygon = Polygon.through(x, f[:-1], f[1:])
         return Piecewise(polygon, lows[0], highs[0], between(lows[0], highs[0]))
-    if np.linalg.eigvalsh(np.atleast_2d(np.corrcoef(draws.T)))[0] < 1e-13:
+    if is_degenerate(draws):
         raise InputError(
             f"In 'names', {names!r:.80}, one number is a linear function of the others, so they "
             "have no joint density. Leave it out."
         )
-    return fit_joint(draws, lows, highs, ess)
+    return Joint.of(fit_joint(draws, lows, highs, ess), lows, highs)
 
 
-def _elements(fit: Fit, names: str | Sequence[str]) -> list[str]:
+def _elements(fit: _Fit, names: str | Sequence[str]) -> list[str]:
     """Return the name of each number, with arrays spelt out."""
-    listed: list[Any] = list(names) if isinstance(names, list | tuple) else [names]
+    listed = list(names) if isinstance(names, list | tuple) else [names]
     if not listed or not all(isinstance(name, str) for name in listed):
         raise InputError(f"'names' is {names!r:.80}, but must be a name or a list of names.")
-    sites = fit.tree["posterior"].data_vars
-    return [
-        label
-        for name in listed
-        for label in (fit.summary(name).index if stored_name(name) in sites else [name])
-    ]
+    return [label for name in listed for label in fit.summary(str(name)).index]
 
 
-def _continuous_draws(fit: Fit, name: str) -> np.ndarray:
+def _continuous_draws(fit: _Fit, name: str) -> Chains:
     draws = fit.draws(name)
     repeats = np.unique(draws, return_counts=True)[1]
     # Metropolis repeats values too, but no converged chain rests on one for this long.
@@ -79,7 +90,7 @@ def _continuous_draws(fit: Fit, name: str) -> np.ndarray:
     return draws
 
 
-def _bounds(side: str, given: Any, labels: list[str], draws: np.ndarray, ess: float) -> np.ndarray:
+def _bounds(side: str, given: object, labels: list[str], draws: Draws, ess: float) -> np.ndarray:
     """Return the `side` bound of each number: as given, or else as the draws suggest."""
     sign, entries = 1 if side == "low" else -1, np.asarray(given, object)
     if entries.shape not in ((), (len(labels),)):

@@ -1,7 +1,7 @@
 """Priors as a card writes them, such as ``{Uniform: [0, 5]}``, and back again."""
 
 import inspect
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -9,27 +9,30 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.distributions.constraints import is_dependent
 
-from pdfbayes.engine.target.program import as_arrays
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import is_number
 from pdfbayes.priors.histogram import Histogram
-from pdfbayes.stats.split_normal import SplitNormal
+from pdfbayes.priors.split_normal import SplitNormal
+from pdfbayes.types import PyTree
 
 
-def numeric(value: Any) -> Any:
+def numeric(value: PyTree) -> PyTree:
     """Refuse numbers with a comma, which YAML takes for text, and convert other numeric text."""
 
-    def convert(leaf: Any) -> Any:
-        if not (isinstance(leaf, str) and is_number(leaf)):
+    def convert(leaf: object) -> object:
+        if not isinstance(leaf, str) or leaf.strip("0123456789+-−.,eEdD") or "_" in leaf:
+            return leaf
+        try:
+            number = float(leaf.translate(str.maketrans("−,dD", "-.ee")))
+        except ValueError:
             return leaf
         if "," in leaf:
             raise InputError(f"{leaf!r} has a comma. Write a decimal point, or a list in brackets.")
-        return float(leaf.lower().replace("−", "-").replace("d", "e"))
+        return number
 
     return jax.tree.map(convert, value)
 
 
-def distribution(site: str, given: Any) -> dist.Distribution:
+def distribution(site: str, given: object) -> dist.Distribution:
     """Return the prior written as "flat", ``{Uniform: [0, 5]}`` or ``{Normal: {loc: 0, ...}}``."""
     if isinstance(given, dist.Distribution):
         return given
@@ -56,11 +59,11 @@ def distribution(site: str, given: Any) -> dist.Distribution:
     return found
 
 
-def _made(family: Any, arguments: Any) -> dist.Distribution:
+def _made(family: Callable[..., dist.Distribution], arguments: object) -> dist.Distribution:
     if not isinstance(arguments, dict):
         listed = arguments if isinstance(arguments, list) else [arguments]
         arguments = inspect.signature(family).bind(*listed).arguments
-    given = as_arrays(arguments)
+    given = {name: np.array(v) if isinstance(v, list) else v for name, v in arguments.items()}
     # People write 0 for 0.0, and some distributions cannot differentiate past an integer.
     for name, constraint in getattr(family, "arg_constraints", {}).items():
         if name in given and (is_dependent(constraint) or not constraint.is_discrete):
@@ -68,12 +71,12 @@ def _made(family: Any, arguments: Any) -> dist.Distribution:
     return family(**given)
 
 
-def is_flat(given: Any) -> bool:
+def is_flat(given: object) -> bool:
     """Say whether a prior is left flat over all real numbers."""
     return given is None or (isinstance(given, str) and given.lower() == "flat")
 
 
-def described(prior: Any) -> str:
+def described(prior: object) -> str:
     """Return a prior in a few words, whether it is a distribution or is written as in a card."""
     if is_flat(prior) or isinstance(prior, dist.ImproperUniform):
         return "flat"

@@ -1,10 +1,13 @@
 """Moments, quantiles and probabilities of draws with shape (chain, draw), with their errors."""
 
 import numpy as np
+from jaxtyping import Bool, Float
 from scipy import special
 
 from pdfbayes.stats.blocks import BLOCKS, block_of, error_of_mean
 from pdfbayes.stats.estimate import Estimate
+
+Chains = Float[np.ndarray, "chain draw"]
 
 _EXACT_INTEGERS = 2**40  # large floats are whole numbers without being counts
 
@@ -14,7 +17,7 @@ def is_integer(draws: np.ndarray) -> bool:
     return bool(np.all((draws == np.round(draws)) & (abs(draws) < _EXACT_INTEGERS)))
 
 
-def standard_deviation(draws: np.ndarray) -> Estimate:
+def standard_deviation(draws: Chains) -> Estimate:
     """Return the standard deviation; its error follows from that of the mean square."""
     span = np.ptp(draws)
     if span == 0:
@@ -24,12 +27,12 @@ def standard_deviation(draws: np.ndarray) -> Estimate:
     return Estimate(span * sd, span * error_of_mean(squares) / (2 * sd))
 
 
-def fraction(inside: np.ndarray) -> Estimate:
+def fraction(inside: Bool[np.ndarray, "chain draw"]) -> Estimate:
     """Return the share of draws that are `inside`; if none or all are, one draw is its error."""
     return Estimate(inside.mean(), error_of_mean(inside) or 1 / inside.size)
 
 
-def quantile(draws: np.ndarray, probability: float) -> Estimate:
+def quantile(draws: Chains, probability: float) -> Estimate:
     """Return a quantile, with the error of Vehtari et al., arXiv:1903.08008.
 
     The error of the probability below the quantile is carried through the draws' quantile function.

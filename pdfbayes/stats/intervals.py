@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from pdfbayes.stats.blocks import BLOCKS, block_of, dispersion, half_samples, scatter
+from pdfbayes.stats.density.antimodes import count_bounds, dips
+from pdfbayes.stats.density.unimodal import unimodal_parts
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.estimators import is_integer, quantile
-from pdfbayes.stats.hill import Hill
-from pdfbayes.stats.valleys import count_bounds, dips, valleys
 
 Interval = list[tuple[Estimate, Estimate]]
 
@@ -39,7 +39,7 @@ def shape_of(draws: np.ndarray) -> "Density | Frequencies":
 
 
 class Density:
-    """A continuous distribution, as one smooth hill for each significant mode.
+    """A continuous distribution, as one smooth unimodal part for each significant mode.
 
     The smooth density only ranks the draws. The ends of an interval are quantiles of the draws
     themselves, so it holds its level whatever the shape. If `allowed` values are given, results
@@ -47,32 +47,17 @@ class Density:
     """
 
     def __init__(self, draws: np.ndarray, allowed: np.ndarray | None = None) -> None:
-        order = np.argsort(draws, kind="stable")
-        ordered, blocks = draws[order], block_of(draws.size)[order]
-        runs = np.diff(np.flatnonzero(np.diff(draws, prepend=np.nan, append=np.nan)))
-        repeats = np.repeat(runs, runs)[order]
-        _, firsts, counts = np.unique(ordered, return_index=True, return_counts=True)
-        # A value that chains often come back to, as of max(x, 0), is a hill of its own.
-        massive = (np.add.reduceat(1 / repeats, firsts) > 4.5) & (counts > draws.size / 200)
-        cuts = {0, draws.size, *firsts[massive], *(firsts + counts)[massive]}
-        for a, b in pairwise(sorted(cuts)):
-            if ordered[a] < ordered[b - 1]:
-                cuts |= {a + rank for rank in valleys(ordered[a:b], blocks[a:b], repeats[a:b])}
-        totals = half_samples() @ np.bincount(blocks, minlength=BLOCKS)
-        self._hills = [
-            Hill.of(ordered[a:b], blocks[a:b], totals) for a, b in pairwise(sorted(cuts))
+        self._parts = unimodal_parts(draws)
+        self._sides = [
+            [side for part in self._parts for side in part.sides(row)] for row in range(BLOCKS)
         ]
-        self._flanks = [
-            [flank for hill in self._hills for flank in hill.flanks(row)]
-            for row in range(len(totals))
-        ]
-        self._visits, self._allowed = len(runs), allowed
+        self._visits, self._allowed = 1 + np.count_nonzero(np.diff(draws)), allowed
 
     def mode(self) -> Estimate:
         """Return the highest point; its error spans two modes if they are about as high."""
-        places = np.array([hill.locate(hill.peaks) for hill in self._hills])
-        tops = np.array([hill.heights.max(axis=1) for hill in self._hills])
-        # A hill of a few draws must not win by its noise.
+        places = np.array([part.locate(part.peaks) for part in self._parts])
+        tops = np.array([part.heights.max(axis=1) for part in self._parts])
+        # A part of a few draws must not win by its noise.
         highest = np.argmax(tops - scatter(tops.T)[:, None], axis=0)
         return self._estimate(places[highest, np.arange(len(highest))])
 
@@ -80,13 +65,15 @@ class Density:
         """Return the shortest set that holds `level` of the probability."""
         cut, reaches = zip(*(self._reaches(row, level) for row in range(BLOCKS)), strict=True)
         extents = np.reshape(reaches, (BLOCKS, -1, 2)).transpose(1, 2, 0)
-        spans = [
-            _Span(hill.locate(hill.peaks - down), hill.locate(hill.peaks + up), down[0] + up[0] > 0)
-            for hill, (down, up) in zip(self._hills, extents, strict=True)
+        pieces = [
+            _Piece(
+                part.locate(part.peaks - down), part.locate(part.peaks + up), down[0] + up[0] > 0
+            )
+            for part, (down, up) in zip(self._parts, extents, strict=True)
         ]
-        for (below, first), (above, second) in pairwise(zip(self._hills, spans, strict=True)):
+        for (below, first), (above, second) in pairwise(zip(self._parts, pieces, strict=True)):
             last, following = below.ordered[-1], above.ordered[0]
-            # A gap parts two hills if it would hold many draws at the density of the ends.
+            # A gap separates two parts if it would hold many draws at the density of the ends.
             if following > last and np.log((following - last) * self._visits / 10) + cut[0] > 0:
                 continue
             touches = (
@@ -94,42 +81,42 @@ class Density:
                 second.used and second.low[0] <= following,
             )
             if all(touches):
-                second.low, second.doubts[0], first.used = first.low, first.doubts[0], False
+                second.low, second.margins[0], first.used = first.low, first.margins[0], False
             elif any(touches):
-                # One piece stops only because its hill does, which no half-sample can show.
-                doubt = (second.low[0] - first.high[0]) / 3
-                first.doubts[1], second.doubts[0] = doubt * touches[0], doubt * touches[1]
+                # One piece stops only because its part does, which no half-sample can show.
+                margin = (second.low[0] - first.high[0]) / 3
+                first.margins[1], second.margins[0] = margin * touches[0], margin * touches[1]
         return [
-            (self._estimate(span.low, span.doubts[0]), self._estimate(span.high, span.doubts[1]))
-            for span in spans
-            if span.used
+            (self._estimate(one.low, one.margins[0]), self._estimate(one.high, one.margins[1]))
+            for one in pieces
+            if one.used
         ]
 
     def _reaches(self, row: int, level: float) -> tuple[float, list[float]]:
-        """Return the log density at the ends, and how far down each flank the interval goes."""
-        flanks = self._flanks[row]
-        shares = np.repeat([hill.shares[row] for hill in self._hills], 2)
-        cuts = np.unique(np.concatenate([heights for heights, _ in flanks]))
-        held = shares @ np.array([np.interp(cuts, *flank) for flank in flanks])
-        # Where `held` is flat, between two hills' heights, any cut gives the same interval.
+        """Return the log density at the ends, and how far down each side the interval goes."""
+        sides = self._sides[row]
+        shares = np.repeat([part.shares[row] for part in self._parts], 2)
+        cuts = np.unique(np.concatenate([heights for heights, _ in sides]))
+        held = shares @ np.array([np.interp(cuts, *side) for side in sides])
+        # Where `held` is flat, between two parts' heights, any cut gives the same interval.
         cut = float(np.interp(level, held[::-1], cuts[::-1]))
-        return cut, [float(np.interp(cut, *flank)) for flank in flanks]
+        return cut, [float(np.interp(cut, *side)) for side in sides]
 
-    def _estimate(self, values: np.ndarray, doubt: float = 0.0) -> Estimate:
+    def _estimate(self, values: np.ndarray, margin: float = 0.0) -> Estimate:
         value = values[0]
         if self._allowed is not None:
             value = self._allowed[abs(self._allowed - value).argmin()]
-        return Estimate(value, np.hypot(scatter(values), doubt))
+        return Estimate(value, np.hypot(scatter(values), margin))
 
 
 @dataclass
-class _Span:
-    """The ends of an interval within one hill for each half-sample, and their further errors."""
+class _Piece:
+    """The ends of an interval within one part for each half-sample, and their further errors."""
 
     low: np.ndarray
     high: np.ndarray
     used: bool
-    doubts: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    margins: list[float] = field(default_factory=lambda: [0.0, 0.0])
 
 
 class Frequencies:
@@ -146,7 +133,7 @@ class Frequencies:
         padded = self._counts[0] + 0.5
         low, high = count_bounds(padded / dispersion(index, blocks), len(values))
         bottoms = [bottom for _, bottom, _ in dips(low * padded, high * padded)]
-        self._hills = [slice(*ends) for ends in pairwise([0, *bottoms, len(values)])]
+        self._parts = [slice(*ends) for ends in pairwise([0, *bottoms, len(values)])]
 
     def mode(self) -> Estimate:
         """Return the most frequent value."""
@@ -169,8 +156,8 @@ class Frequencies:
 
         # Counts are made to fall away from each peak, lest noise tear holes in the interval.
         smooth, distances = [], []
-        for hill in self._hills:
-            part = counts[hill].astype(float)
+        for rows in self._parts:
+            part = counts[rows].astype(float)
             peak = int(part.argmax())
             smooth += [*isotonic_regression(part[: peak + 1]).x[:-1]]
             smooth += [*isotonic_regression(part[peak:], increasing=False).x]

@@ -9,11 +9,11 @@ from numpyro.distributions import constraints, transforms
 
 from pdfbayes import priors
 from pdfbayes.errors import InputError
-from pdfbayes.priors.joint import fit_joint
 from pdfbayes.priors.plain import from_plain, to_plain
+from tests.drawn import fit_of
 
 PAIR, HALVES = np.array([0.3, 0.7]), dist.Categorical(np.array([0.4, 0.6]))
-DRAWS = np.random.default_rng(0).normal(size=(300, 2))
+DRAWS = np.random.default_rng(0).normal(size=(2, 200, 2))
 CASES = {
     "arrays": lambda: dist.Normal(PAIR, 0.1).expand((3, 2)).to_event(1),
     "truncated": lambda: dist.TruncatedNormal(1.0, 2.0, low=0.0),
@@ -38,7 +38,7 @@ CASES = {
     "split and cut": lambda: priors.SplitNormal(-1.0, 0.5, 2.0, low=0.0),
     "histogram": lambda: priors.Histogram([0, 0.5, 2], [3, 1], interpolate=True),
     "counting": lambda: priors.counting_reference(3.0, 0.0),
-    "joint": lambda: fit_joint(DRAWS, np.full(2, -np.inf), np.full(2, np.inf), 50.0),
+    "joint": lambda: priors.from_fit(fit_of({"x": DRAWS}), "x"),
 }
 
 

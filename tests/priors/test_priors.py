@@ -16,8 +16,11 @@ from scipy import integrate, special, stats
 
 import pdfbayes as pb
 from pdfbayes import priors
-from pdfbayes.priors.joint import fit_joint
-from pdfbayes.priors.marginal import evident_low, flexible
+from pdfbayes.priors.joint import Joint
+from pdfbayes.priors.polygon import Polygon
+from pdfbayes.stats.density.boundaries import evident_low
+from pdfbayes.stats.density.joint import fit_joint
+from pdfbayes.stats.density.marginal import fit_marginal
 
 KEY = np.zeros(2, np.uint32)
 log_prob = jax.jit(lambda prior, x: prior.log_prob(x))
@@ -349,7 +352,8 @@ def test_a_marginal_follows_its_draws(truth, bounded):
     draws = truth.rvs(n, random_state=np.random.default_rng(0))
     low, high = evident_low(draws, n), -evident_low(-draws, n)
     assert (np.isfinite(low), np.isfinite(high)) == bounded
-    polygon = flexible(draws, low, high, n).polygon
+    x, f, _ = fit_marginal(draws, low, high, n)
+    polygon = Polygon.through(x, f[:-1], f[1:])
     distance = abs(polygon.below - truth.cdf(polygon.edges)).max()
     assert distance < stats.kstwo.isf(1e-3, n)
     error = np.sqrt((truth.stats("k") + 2) / n)
@@ -364,7 +368,8 @@ def test_a_joint_prior_keeps_modes_skewness_and_bounds():
     centres, tilts = np.array([[0, 0], [20, 0], [0, 20]]), np.array([0.9, -0.9, 0])
     u, v, rate = *rng.standard_normal((2, n)), rng.exponential(1e-26, n)
     draws = np.column_stack([centres[which] + np.c_[u, tilts[which] * u + 0.4 * v], rate])
-    prior = fit_joint(draws, np.array([-np.inf, -np.inf, 0]), np.full(3, np.inf), n)
+    bounds = np.array([-np.inf, -np.inf, 0]), np.full(3, np.inf)
+    prior = Joint.of(fit_joint(draws, *bounds, n), *bounds)
     drawn = np.asarray(jax.jit(lambda prior: prior.sample(KEY, (n,)))(prior))
     truth = stats.expon.pdf(drawn[:, 2], scale=1e-26) * sum(
         weight * stats.multivariate_normal(centre, [[1, t], [t, t**2 + 0.16]]).pdf(drawn[:, :2])

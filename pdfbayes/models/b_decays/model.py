@@ -8,7 +8,7 @@ import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
 from pdfbayes.models.b_decays.predictions import Predictions
-from pdfbayes.stats.split_normal import SplitNormal
+from pdfbayes.priors.split_normal import SplitNormal
 
 
 def b_decays_model(

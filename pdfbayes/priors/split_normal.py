@@ -1,16 +1,23 @@
 """Two halves of Gaussians that meet at their common mode, for asymmetric errors."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr, ndtri
 from jax.scipy.stats import norm
+from numpy.typing import ArrayLike
 from numpyro.distributions import Distribution
 
 from pdfbayes.errors import InputError
-from pdfbayes.stats.arguments import between, bounds, common_shape, is_traced, numbers, shown
+from pdfbayes.priors.arguments import (
+    Floats,
+    bounds,
+    common_shape,
+    is_traced,
+    numbers,
+    shown,
+)
+from pdfbayes.priors.supports import between
 
 # Further out than this many widths, a Gaussian's tail is below the range of floating point.
 _REACH = 37.0
@@ -35,7 +42,14 @@ class SplitNormal(Distribution):
     pytree_data_fields = ("peak", "minus", "plus", "low", "high", "_support")
     pytree_aux_fields = ("is_whole",)
 
-    def __init__(self, mode: Any, minus: Any, plus: Any, low: Any = None, high: Any = None) -> None:
+    def __init__(
+        self,
+        mode: ArrayLike,
+        minus: ArrayLike,
+        plus: ArrayLike,
+        low: object = None,
+        high: object = None,
+    ) -> None:
         self.peak = numbers("mode", mode, np.isfinite, "finite")
         self.minus, self.plus = (
             numbers(name, width, lambda x: np.isfinite(x) & (x > 0), "a positive, finite width")
@@ -47,7 +61,9 @@ class SplitNormal(Distribution):
             mode=self.peak, minus=self.minus, plus=self.plus, low=self.low, high=self.high
         )
         if not is_traced(mode, minus, plus, low, high):
-            gap = np.maximum((self.low - mode) / self.plus, (self.peak - self.high) / self.minus)
+            gap = np.maximum(
+                (self.low - self.peak) / self.plus, (self.peak - self.high) / self.minus
+            )
             if np.any(gap > 30):
                 raise InputError(
                     f"The range from 'low', {shown(self.low)}, to 'high', {shown(self.high)}, is "
@@ -56,7 +72,7 @@ class SplitNormal(Distribution):
         self._support = between(self.low, self.high)
         super().__init__(shape)
 
-    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
+    def log_prob(self, value: Floats, intermediates: object = None) -> Floats:
         """Return the normalised log density; it is NaN for a traced width that is not positive."""
         pull = (value - self.peak) / jnp.where(value < self.peak, self.minus, self.plus)
         whole = (self.minus + self.plus) / 2 if self.is_whole else self._moment(0, self.high)
@@ -64,15 +80,15 @@ class SplitNormal(Distribution):
         inside = jnp.where((self.minus > 0) & (self.plus > 0), inside, jnp.nan)
         return jnp.where((value < self.low) | (value > self.high), -jnp.inf, inside)
 
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
+    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> Floats:
         """Draw by inverting the distribution function."""
         return self.icdf(jax.random.uniform(key, self.shape(sample_shape), minval=1e-17))
 
-    def cdf(self, value: Any) -> Any:
+    def cdf(self, value: Floats) -> Floats:
         """Return the probability below `value`."""
         return self._moment(0, jnp.clip(value, self.low, self.high)) / self._moment(0, self.high)
 
-    def icdf(self, q: Any) -> Any:
+    def icdf(self, q: Floats) -> Floats:
         """Return the value below which the probability is `q`."""
         total, left = self._moment(0, self.high), q < self.cdf(self.peak)
         # Each half is inverted from its own tail, where probabilities keep their precision.
@@ -83,31 +99,31 @@ class SplitNormal(Distribution):
         return jnp.clip(value, self.low, self.high)
 
     @property
-    def mode(self) -> Any:
+    def mode(self) -> Floats:
         """The most probable value within the bounds."""
         return jnp.broadcast_to(jnp.clip(self.peak, self.low, self.high), self.batch_shape)
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Floats:
         """The mean, mode + √(2/π) (plus - minus) without truncation."""
         return self.peak + self._moment(1, self.high) / self._moment(0, self.high)
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> Floats:
         """The variance, (1 - 2/π) (plus - minus)² + plus × minus without truncation."""
         total, first, second = (self._moment(order, self.high) for order in range(3))
         return second / total - (first / total) ** 2
 
-    def _pulls(self, x: Any) -> tuple[Any, Any]:
+    def _pulls(self, x: Floats) -> tuple[Floats, Floats]:
         """Return minus the number of widths by which `x` is below the mode, and above it."""
         step = x - self.peak
         below = jnp.clip(step, -_REACH * self.minus, 0.0) / self.minus
         return below, jnp.clip(-step, -_REACH * self.plus, 0.0) / self.plus
 
-    def _moment(self, order: int, end: Any) -> Any:
+    def _moment(self, order: int, end: Floats) -> Floats:
         """Integrate (x - mode)^order φ(pull) over x from `low` to `end`."""
 
-        def primitive(z: Any) -> Any:
+        def primitive(z: Floats) -> Floats:
             if order == 0:
                 return ndtr(z)
             return -norm.pdf(z) if order == 1 else ndtr(z) - z * norm.pdf(z)

@@ -9,7 +9,7 @@ from pdfbayes.stats.blocks import dispersion
 _MOST_GROUPS = 2000
 
 
-def valleys(ordered: np.ndarray, blocks: np.ndarray, repeats: np.ndarray) -> list[int]:
+def antimodes(ordered: np.ndarray, blocks: np.ndarray, repeats: np.ndarray) -> list[int]:
     """Return the rank of the first draw above each significant minimum of the density.
 
     Parameters
@@ -21,7 +21,7 @@ def valleys(ordered: np.ndarray, blocks: np.ndarray, repeats: np.ndarray) -> lis
     """
     size, found = len(ordered), list[int]()
     floor = 1e-15 * (ordered[-1] - ordered[0])
-    # Narrow deep valleys show in small groups of draws, and shallow ones only in large groups.
+    # Narrow deep minima show in small groups of draws, and shallow ones only in large groups.
     count = min(size // 8, _MOST_GROUPS)
     while count >= 5:
         edges = np.linspace(0, size - 1, count + 1).astype(int)

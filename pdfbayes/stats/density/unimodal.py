@@ -6,11 +6,14 @@ power laws and hard boundaries alike.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from jaxtyping import Float, Int
 from numpy.polynomial.legendre import legvander
 
-from pdfbayes.stats.blocks import half_samples, scatter
+from pdfbayes.stats.blocks import BLOCKS, block_of, half_samples, scatter
+from pdfbayes.stats.density.antimodes import antimodes
 
 _MOST_CELLS = 240
 _MOST_DEGREE = 24
@@ -19,7 +22,7 @@ _POINT_MASS = 1e4  # stands for an infinite log density
 
 
 @dataclass(frozen=True)
-class Hill:
+class Unimodal:
     """One mode of a density. Arrays have a row for the whole sample and each half of it.
 
     Attributes
@@ -27,24 +30,26 @@ class Hill:
     ordered
         The sorted draws.
     grid
-        Probabilities within the hill, from 0 to 1.
+        Probabilities within the part, from 0 to 1.
     places, heights
         The quantiles and the log density on that grid.
     shares
-        The probability of the whole hill.
+        The probability of the whole part.
     peaks
-        The probability within the hill below its highest point.
+        The probability within the part below its highest point.
     """
 
-    ordered: np.ndarray
-    grid: np.ndarray
-    places: np.ndarray
-    heights: np.ndarray
-    shares: np.ndarray
-    peaks: np.ndarray
+    ordered: Float[np.ndarray, "draw"]
+    grid: Float[np.ndarray, "node"]
+    places: Float[np.ndarray, "sample node"]
+    heights: Float[np.ndarray, "sample node"]
+    shares: Float[np.ndarray, "sample"]
+    peaks: Float[np.ndarray, "sample"]
 
     @classmethod
-    def of(cls, ordered: np.ndarray, blocks: np.ndarray, totals: np.ndarray) -> "Hill":
+    def of(
+        cls, ordered: np.ndarray, blocks: Int[np.ndarray, "draw"], totals: np.ndarray
+    ) -> "Unimodal":
         """Fit sorted draws, given their blocks and the full size of each of the `half_samples`."""
         values, firsts = np.unique(ordered, return_index=True)
         cells = int(np.clip(1.5 * np.sqrt(len(values)), 2, _MOST_CELLS))
@@ -65,16 +70,16 @@ class Hill:
         heights = np.minimum(heights, tops[:, None]) + np.log(shares.clip(1e-300))[:, None]
         return cls(ordered, grid, places, heights, shares, peaks)
 
-    def flanks(self, row: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    def sides(self, row: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return for each side of the peak its rising log densities and the distances to them."""
         peak, heights = self.peaks[row], self.heights[row]
-        sides = []
+        found = []
         for side in (self.grid < peak, self.grid > peak):
             # Sorting irons out ripples, and the slight slope settles ties in favour of the peak.
             distances = np.sort(np.append(abs(self.grid[side] - peak), 0.0))[::-1]
             rising = np.sort(np.append(heights[side], heights.max()))
-            sides.append((rising - 1e-6 * distances, distances))
-        return sides
+            found.append((rising - 1e-6 * distances, distances))
+        return found
 
     def locate(self, probabilities: np.ndarray) -> np.ndarray:
         """Return each sample's quantile at its own entry of `probabilities`."""
@@ -86,6 +91,23 @@ class Hill:
         )
         # The grid is too coarse for the whole sample's value, but not for the scatter around it.
         return found - found[0] + np.quantile(self.ordered, probabilities[0].round(12).clip(0, 1))
+
+
+def unimodal_parts(draws: Float[np.ndarray, "draw"]) -> list[Unimodal]:
+    """Split draws, listed chain after chain, between their significant modes, and fit each."""
+    order = np.argsort(draws, kind="stable")
+    ordered, blocks = draws[order], block_of(draws.size)[order]
+    runs = np.diff(np.flatnonzero(np.diff(draws, prepend=np.nan, append=np.nan)))
+    repeats = np.repeat(runs, runs)[order]
+    _, firsts, counts = np.unique(ordered, return_index=True, return_counts=True)
+    # A value that chains often come back to, as of max(x, 0), is a part of its own.
+    massive = (np.add.reduceat(1 / repeats, firsts) > 4.5) & (counts > draws.size / 200)
+    cuts = {0, draws.size, *firsts[massive], *(firsts + counts)[massive]}
+    for a, b in pairwise(sorted(cuts)):
+        if ordered[a] < ordered[b - 1]:
+            cuts |= {a + rank for rank in antimodes(ordered[a:b], blocks[a:b], repeats[a:b])}
+    totals = half_samples() @ np.bincount(blocks, minlength=BLOCKS)
+    return [Unimodal.of(ordered[a:b], blocks[a:b], totals) for a, b in pairwise(sorted(cuts))]
 
 
 def _quantiles(values: np.ndarray, counts: np.ndarray, grid: np.ndarray) -> np.ndarray:
@@ -153,7 +175,7 @@ def _regress(design: np.ndarray, sparsity: np.ndarray, weights: np.ndarray) -> n
 def _peaks(heights: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's peak and its height; the whole's moves to an end that may be as high."""
     rows, last = np.arange(len(heights)), len(grid) - 1
-    # The ends are noisy, so the climb starts where the density is most surely high.
+    # The ends are noisy, so the search starts where the density is most surely high.
     best = (heights - 2 * scatter(heights)).argmax(axis=1)
     for _ in range(last):
         around = (best[:, None] + [0, -1, 1]).clip(0, last)
