@@ -1,13 +1,12 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from matplotlib.path import Path
 from scipy import special, stats
 
 import pdfbayes as pb
 from tests.drawn import Tabulated, fit_of, normals, ripples, uniforms
+from tests.stats.checks import SHAPE, assert_close
 
-SHAPE = (8, 1000)
 CHAINS = {
     "independent": {"shape": (4, 400)},
     "autocorrelated": {"shape": (8, 800), "memory": 0.8},
@@ -27,13 +26,6 @@ def fit():
     values = {"a": a, "mass": 80369 + 13 * (0.6 * a + 0.8 * b), "v": rng.normal(size=(*SHAPE, 2))}
     values |= {"rate": rng.exponential(1e-26, SHAPE), "n": rng.poisson(2.5, SHAPE)}
     return fit_of(values, mode={"a": 0.0, "mass": 80369.0, "v": np.zeros(2), "rate": 0.0, "n": 2})
-
-
-def assert_close(estimates, exact):
-    estimates = np.array(estimates, dtype=object)
-    assert estimates.shape == np.shape(exact)
-    for estimate, value in zip(estimates.flat, np.ravel(exact), strict=True):
-        assert abs(estimate - value) <= 4 * estimate.error
 
 
 @pytest.mark.parametrize("chains", CHAINS)
@@ -146,61 +138,6 @@ def test_a_derived_variable_that_does_not_mix_is_not_converged(rng):
     fit = fit_of({"a": common + offsets + 1e-3 * rng.normal(size=SHAPE), "b": common})
     assert fit.derive(total=lambda p: p["a"] + p["b"]).converged
     assert "for gap" in str(fit.derive(gap=lambda p: p["a"] - p["b"]).verdict)
-
-
-def ellipse(level):
-    return -2 * np.pi * np.log(1 - level)
-
-
-def ring(a, b):
-    return (2 + a / 5) * np.array(
-        [np.cos(2 * np.pi * special.ndtr(b)), np.sin(2 * np.pi * special.ndtr(b))]
-    )
-
-
-# From two unit normals: the draws, the exact area at 90%, and the numbers of pieces and outlines.
-REGIONS = {
-    "correlated, in odd units": (
-        lambda a, b: (1e-26 * a, 8e4 + a + 1e-3 * b),
-        1e-29 * ellipse(0.9),
-        (1, 1),
-    ),
-    "cut at its peak": (lambda a, b: (abs(a), b + abs(a)), ellipse(0.9) / 2, (1, 1)),
-    "in a corner": (
-        lambda a, b: -special.log_ndtr([a, b]),
-        stats.gamma(2).ppf(0.9) ** 2 / 2,
-        (1, 1),
-    ),
-    "far modes": (
-        lambda a, b: (a + 500 * np.sign(np.sin(1e4 * b)), b),
-        2 * ellipse(0.9),
-        (2, 2),
-    ),
-    "ring": (ring, 8 * np.pi / 5 * stats.norm.ppf(0.95), (1, 2)),
-}
-
-
-@pytest.mark.parametrize("case", REGIONS)
-def test_a_region_has_the_exact_area_and_holds_its_level(case, rng):
-    transform, area, counts = REGIONS[case]
-    x, y = transform(*normals(rng, (2, *SHAPE), 0.3))
-    region = fit_of({"x": x, "y": y}).region("x", "y", 0.9)
-    assert_close(region.area, area)
-    assert region.area.error < 0.05 * area
-    assert (region.pieces, len(region.outlines)) == counts
-    fresh = np.array(transform(*rng.normal(size=(2, 20_000))))
-    inside = region.contains(*fresh)
-    assert inside.mean() == pytest.approx(0.9, abs=4 * np.sqrt(0.09 * (2 / x.size + 1 / 20_000)))
-    enclosed = sum(Path(outline).contains_points(fresh.T) for outline in region.outlines) % 2
-    assert np.mean(enclosed != inside) < 0.002
-
-
-def test_a_region_reaches_a_boundary_and_does_not_cross_it(rng):
-    values = {name: rng.gamma(k, size=SHAPE) for name, k in {"x": 1, "y": 1, "fading": 2}.items()}
-    fit = fit_of(values)
-    found = fit.region("x", "y").contains([0, -0.05, 0.5, 9, np.nan], [0, 0.5, 0, 9, 0])
-    assert found.tolist() == [True, False, True, False, False]
-    assert np.concatenate(fit.region("x", "fading", 0.997).outlines).min() > -1e-9
 
 
 def test_the_table_pairs_each_estimate_with_its_interval(fit):
