@@ -106,10 +106,10 @@ def _workspace(channels: int, systematics: int) -> str:
 
 def workspace() -> Work:
     """Read a workspace of 20 MB."""
-    from pdfbayes.models.template.problem import TemplateSettings, prepare
+    from pdfbayes.models.template.inputs import TemplateSettings, read
 
     file = _workspace(40, 280)
-    return lambda: prepare(TemplateSettings.parse({"workspace": file})).arguments
+    return lambda: read(TemplateSettings.parse({"workspace": file})).arguments
 
 
 def template() -> Work:

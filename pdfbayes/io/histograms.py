@@ -57,8 +57,8 @@ def histogram_of(given: object, what: str) -> Histogram:
         raise InputError(f"{what}: {error}") from None
     if not (found.values.size and np.isfinite(found.values).all()):
         raise InputError(f"{what} must have a finite number in every bin, and none masked.")
-    if found.variances is not None and not (found.variances >= 0).all():
-        raise InputError(f"{what} has a variance that is negative, or no number.")
+    if found.variances is not None and not np.isfinite(found.variances).all():
+        raise InputError(f"{what} must have a finite variance in every bin.")
     return found
 
 

@@ -25,8 +25,9 @@ from pdfbayes.models.curves import problem as curves
 from pdfbayes.models.double_beta.data import read_events, read_partitions
 from pdfbayes.models.pdf.data.table import read_table
 from pdfbayes.models.pdf.data.xfitter import read_xfitter
-from pdfbayes.models.template import problem as templates
 from pdfbayes.models.template.data import read_workspace
+from pdfbayes.models.template.inputs import read
+from pdfbayes.models.template.settings import TemplateSettings
 from pdfbayes.theory.files.pineappl_grids import read_grids
 
 
@@ -41,7 +42,7 @@ def curve(kind):
 
 
 def workspace(path):
-    return templates.prepare(templates.TemplateSettings.parse({"workspace": path})).workspace
+    return read(TemplateSettings.parse({"workspace": path}))
 
 
 TABLES = {
@@ -187,7 +188,7 @@ def test_every_published_file_in_a_format_of_ours_loads(reference):
         "gerda/events_*": read_events,
         "gerda/partitions_*": read_partitions,
         "hepdata/*/*.yaml": hepdata,
-        "histfactory/**/[!p]*.json": lambda path: workspace(path).channels,
+        "histfactory/**/[!p]*.json": lambda path: workspace(path).counts,
         "histfactory/*/patch*.json": patched,
         "pineappl/*/*.lz4": lambda path: read_grids([path])[0].blocks,
         "root/*.root": histograms,

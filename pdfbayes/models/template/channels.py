@@ -1,7 +1,6 @@
 """A user's histograms, turned into a HistFactory workspace."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -9,28 +8,34 @@ from pdfbayes.errors import InputError
 from pdfbayes.io.histograms import Histogram, counts_of, histogram_of
 from pdfbayes.models.template.data import Workspace
 from pdfbayes.models.template.settings import ChannelSettings, Process
+from pdfbayes.types import Json
 
 
 def workspace_of(
     channels: Mapping[str, ChannelSettings], statistics: bool
-) -> tuple[Workspace, dict[str, np.ndarray]]:
-    """Return the workspace, and the edges of the channels that have one axis with known ones."""
-    content: dict[str, Any] = {"channels": [], "observations": []}
-    edges = {}
+) -> tuple[Workspace, dict[str, np.ndarray], list[str]]:
+    """Return the workspace, any known edges, and the histosys that are statistical errors."""
+    made, observations, edges, additive = [], [], {}, []
     for name, channel in channels.items():
-        binning = _Binning(f"channels.{name}", channel.edges)
-        observed = binning.read(channel.observed, "observed")
-        samples = [
-            _sample(title, process, binning, f"statistics_{name}" if statistics else None)
-            for title, process in channel.processes.items()
-        ]
-        content["channels"].append({"name": name, "samples": samples})
-        content["observations"].append({"name": name, "data": observed.values.tolist()})
+        binning, samples = _Binning(f"channels.{name}", channel.edges), []
+        observed = binning.read(channel.observed, "observed").values
+        for title, process in channel.processes.items():
+            template = binning.read(process.template, f"processes.{title}.template")
+            modifiers = _systematics(f"processes.{title}", process, template.values, binning)
+            errors = _errors(f"processes.{title}", process, template, binning) * statistics
+            own = _statistics(f"statistics_{name}", title, template.values, errors)
+            additive += [each["name"] for each in own if each["type"] == "histosys"]
+            samples.append(
+                {"name": title, "data": template.values.tolist(), "modifiers": modifiers + own}
+            )
+        made.append({"name": name, "samples": samples})
+        observations.append({"name": name, "data": observed.tolist()})
         if binning.edges and len(binning.edges) == 1:
             edges[name] = binning.edges[0]
     free = [n for c in channels.values() for p in c.processes.values() for n in p.normalisation]
-    content["measurements"] = [{"name": "fit", "config": {"poi": next(iter(free), "")}}]
-    return Workspace.parse(content), edges
+    measurements = [{"name": "fit", "config": {"poi": next(iter(free), "")}}]
+    content = {"channels": made, "observations": observations, "measurements": measurements}
+    return Workspace.parse(content), edges, additive
 
 
 class _Binning:
@@ -43,7 +48,7 @@ class _Binning:
         self.edges: tuple[np.ndarray, ...] | None = (np.array(edges),) if edges else None
         self.size = len(edges) - 1 if edges else None
 
-    def read(self, given: Any, key: str) -> Histogram:
+    def read(self, given: object, key: str) -> Histogram:
         what = f"'{self.prefix}.{key}'"
         found = (counts_of if key == "observed" else histogram_of)(given, what)
         if self.size is None:
@@ -69,46 +74,47 @@ class _Binning:
         return found
 
 
-def _sample(
-    name: str, process: Process, binning: _Binning, statistics: str | None
-) -> dict[str, Any]:
-    key = f"processes.{name}"
-    template = binning.read(process.template, f"{key}.template")
-    nominal = template.values
-    modifiers: list[dict[str, Any]] = [
-        {"name": n, "type": "normfactor"} for n in process.normalisation
-    ]
-    for title, given in process.systematics.items():
-        where = f"{key}.systematics.{title}"
+def _systematics(key: str, process: Process, nominal: np.ndarray, binning: _Binning) -> list[Json]:
+    modifiers: list[Json] = [{"name": n, "type": "normfactor"} for n in process.normalisation]
+    for name, given in process.systematics.items():
+        where = f"{key}.systematics.{name}"
         if isinstance(given.up, int | float):
-            down = (1 / given.up if given.up else 0) if given.down is None else given.down
-            modifiers.append(
-                {"name": title, "type": "normsys", "data": {"hi": given.up, "lo": down}}
-            )
-            continue
-        up = binning.read(given.up, f"{where}.up").values
-        down = (
-            2 * nominal - up
-            if given.down is None
-            else binning.read(given.down, f"{where}.down").values
-        )
-        modifiers.append(
-            {
-                "name": title,
-                "type": "histosys",
-                "data": {"hi_data": up.tolist(), "lo_data": down.tolist()},
-            }
-        )
-    errors = None if template.variances is None else np.sqrt(abs(template.variances))
-    # Without sums of squared weights a histogram gives its contents, which suit only counts.
-    if errors is not None and (nominal % 1).any() and np.allclose(errors**2, abs(nominal), atol=0):
-        errors = None
+            low = (1 / given.up if given.up else 0) if given.down is None else given.down
+            modifiers.append({"name": name, "type": "normsys", "data": {"hi": given.up, "lo": low}})
+        else:
+            up = binning.read(given.up, f"{where}.up").values
+            down = 2 * nominal - up if given.down is None else given.down
+            modifiers.append(_histosys(name, up, binning.read(down, f"{where}.down").values))
+    return modifiers
+
+
+def _histosys(name: str, up: np.ndarray, down: np.ndarray) -> Json:
+    sides = {"hi_data": up.tolist(), "lo_data": down.tolist()}
+    return {"name": name, "type": "histosys", "data": sides}
+
+
+def _errors(key: str, process: Process, template: Histogram, binning: _Binning) -> np.ndarray:
+    nominal, variances = template.values, template.variances
     if process.errors is not None:
-        errors = (
-            None
-            if np.isscalar(process.errors) and process.errors == 0
-            else binning.read(process.errors, f"{key}.errors").values
-        )
-    if statistics and errors is not None and errors.any():
-        modifiers.append({"name": statistics, "type": "staterror", "data": errors.tolist()})
-    return {"name": name, "data": nominal.tolist(), "modifiers": modifiers}
+        none = np.isscalar(process.errors) and process.errors == 0
+        return binning.read(0 * nominal if none else process.errors, f"{key}.errors").values
+    # Without sums of squared weights a histogram gives its contents, which suit only counts.
+    are_counts = (nominal % 1 == 0).all() and (nominal >= 0).all()
+    if variances is None or (not are_counts and np.allclose(abs(variances), abs(nominal), atol=0)):
+        return 0 * nominal
+    return np.sqrt(abs(variances))
+
+
+def _statistics(shared: str, process: str, nominal: np.ndarray, errors: np.ndarray) -> list[Json]:
+    """Return the modifiers for a template's errors, which a channel's processes share if they can.
+
+    One factor cannot stand for yields that cancel, and no factor moves a yield of zero.
+    """
+    own, empty, found = f"{shared}_{process}", (nominal == 0) & (errors > 0), []
+    for place in np.flatnonzero(empty):
+        shift = errors * (np.arange(len(errors)) == place)
+        found.append(_histosys(f"{own}_{place}", nominal + shift, nominal - shift))
+    if errors[~empty].any():
+        name = own if (nominal < 0).any() else shared
+        found.append({"name": name, "type": "staterror", "data": (errors * ~empty).tolist()})
+    return found

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import jsonpatch
 import jsonpointer
@@ -14,6 +14,7 @@ from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.documents import read_json
 from pdfbayes.io.files import MAX_BYTES
 from pdfbayes.settings import Record, Settings
+from pdfbayes.types import Json
 
 Kind = Literal["normfactor", "shapefactor", "lumi", "normsys", "histosys", "shapesys", "staterror"]
 _SIDES = {"normsys": ("hi", "lo"), "histosys": ("hi_data", "lo_data")}
@@ -24,7 +25,7 @@ class Modifier(Settings):
 
     name: str
     type: Kind
-    data: Any = None
+    data: object = None
 
     def numbers(self, count: int) -> list[list[float]]:
         """Return its lists of numbers, or raise a `ValueError` unless they suit `count` bins."""
@@ -33,8 +34,12 @@ class Modifier(Settings):
                 raise ValueError("its data must have the keys {} and {}".format(*_SIDES[self.type]))
             found = [self.data[side] for side in _SIDES[self.type]]
             found = [[side] for side in found] if self.type == "normsys" else found
+        elif self.type in ("shapesys", "staterror"):
+            found = [self.data]
+        elif self.data is None:
+            found = []
         else:
-            found = [self.data] if self.type in ("shapesys", "staterror") else []
+            raise ValueError(f"it takes no data, but has {self.data!r:.60}")
         for values in found:
             if not (
                 isinstance(values, list)
@@ -98,18 +103,22 @@ class Measurement(Settings):
     config: Configuration
 
 
-class Workspace(Record):
+class Workspace(Record, extra="forbid"):
     """Channels, their counts, and how to fit them."""
 
     channels: list[Channel] = Field(min_length=1)
     observations: list[Observation]
     measurements: list[Measurement] = Field(min_length=1)
+    version: Literal["1.0.0"] = "1.0.0"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         counts = {each.name: each.data for each in self.observations}
         _once("channel", [channel.name for channel in self.channels], "")
         _once("observation", [each.name for each in self.observations], "")
+        _once("measurement", [each.name for each in self.measurements], "")
+        for each in self.measurements:
+            _once("parameter", [p.name for p in each.config.parameters], f" in {each.name!r}")
         for channel in self.channels:
             if channel.name not in counts:
                 raise ValueError(f"The channel {channel.name!r} has no entry in 'observations'.")
@@ -143,9 +152,7 @@ def _once(kind: str, names: list[str], where: str) -> None:
         raise ValueError(f"The {kind} {max(names, key=names.count)!r} is there twice{where}.")
 
 
-def read_workspace(
-    given: Path | dict[str, Any], patches: Sequence[Path], name: str | None
-) -> Workspace:
+def read_workspace(given: Path | Json, patches: Sequence[Path], name: str | None) -> Workspace:
     """Return a workspace with its patches applied; `name` picks one from a file of several."""
     content = (
         read_json(given)
@@ -157,9 +164,13 @@ def read_workspace(
         raise InputError(
             f"{origin} is a patch. Put it under 'patches', with the workspace that it changes."
         )
-    original = json.dumps(content, sort_keys=True, ensure_ascii=False).encode()
-    for path in patches:
-        for number, step in enumerate(_steps(path, name, hashlib.sha256(original).hexdigest()), 1):
+    documents = [read_json(path) for path in patches]
+    if name and all(isinstance(each, list) for each in documents):
+        raise InputError(f"'patch_name' is {name!r}, but there is no patch set under 'patches'.")
+    original = json.dumps(content, sort_keys=True, ensure_ascii=False).encode() if patches else b""
+    for path, patch in zip(patches, documents, strict=True):
+        steps = patch if isinstance(patch, list) else _steps(path, patch, name, original)
+        for number, step in enumerate(steps, 1):
             try:
                 content = jsonpatch.apply_patch(content, [step], in_place=True)
             except (
@@ -178,28 +189,31 @@ def read_workspace(
 
 
 class _Named(Record):
+    """Metadata, whose other keys only describe."""
+
     name: str = ""
-    digests: dict[str, str] = Field(default_factory=dict)
+    digests: dict[Literal["sha256", "md5"], str] = Field(default_factory=dict)
 
 
-class _Patch(Record):
+class _Patch(Settings):
     metadata: _Named
-    patch: list[Any]
+    patch: list[Json]
 
 
-class _PatchSet(Record):
+class _PatchSet(Record, extra="forbid"):
     metadata: _Named = _Named()
     patches: list[_Patch] = Field(min_length=1)
+    version: Literal["1.0.0"] = "1.0.0"
 
 
-def _steps(path: Path, name: str | None, digest: str) -> list[Any]:
-    content = read_json(path)
-    if isinstance(content, list):
-        return content
+def _steps(path: Path, content: object, name: str | None, workspace: bytes) -> list[Json]:
     found = _PatchSet.read(content, path)
-    if found.metadata.digests.get("sha256", digest) != digest:
-        raise InputError(f"{path} was made for another workspace: their digests differ.")
+    for algorithm, digest in found.metadata.digests.items():
+        if hashlib.new(algorithm, workspace, usedforsecurity=False).hexdigest() != digest.lower():
+            raise InputError(f"{path} was made for another workspace: their digests differ.")
     named = {each.metadata.name: each.patch for each in found.patches}
+    if len(named) < len(found.patches):
+        raise InputError(f"{path} has two patches with one name.")
     if name is None and len(named) == 1:
         return next(iter(named.values()))
     if name not in named:

@@ -1,9 +1,11 @@
 """`fit_templates`: a binned fit with systematics, in one call."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
+import jax
 import numpy as np
+import xarray as xr
 
 from pdfbayes.engine import analysis
 from pdfbayes.engine.batches.parts import Part
@@ -12,18 +14,13 @@ from pdfbayes.engine.extension import extend
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import Source
-from pdfbayes.engine.tree import Labels, site_name
-from pdfbayes.errors import InputError, quietly
-from pdfbayes.models.template.model import NUISANCE, template_model
-from pdfbayes.models.template.problem import Problem, prepare
-from pdfbayes.models.template.results import (
-    constraints,
-    highlights,
-    limit_on,
-    pressing,
-    prior_in_words,
-    stacks,
-)
+from pdfbayes.engine.tree import Labels, stored_name
+from pdfbayes.errors import InputError, ModelError, quietly
+from pdfbayes.models.template import results
+from pdfbayes.models.template.fast import NUISANCE
+from pdfbayes.models.template.impacts import without_systematics
+from pdfbayes.models.template.inputs import Inputs, read
+from pdfbayes.models.template.model import template_model, yields
 from pdfbayes.models.template.settings import TemplateSettings
 from pdfbayes.stats.scale_mixture import draw_scales
 
@@ -31,7 +28,9 @@ _FEW = 20  # parameters, for which a random walk is quick enough
 _PRECISE = 1e4  # events in a bin, which hold the systematics to a curved sheet; steps must be small
 
 
-def fit_templates(workspace: Any = None, *, progress: bool | None = None, **choices: Any) -> Fit:
+def fit_templates(
+    workspace: object = None, *, progress: bool | None = None, **choices: object
+) -> Fit:
     """Fit binned counts with templates of several processes, and their systematics.
 
     Besides the parameters below it takes `sampler`, `seed`, `ess`, `max_draws`, `chains`, `starts`
@@ -69,135 +68,117 @@ def fit_templates(workspace: Any = None, *, progress: bool | None = None, **choi
     return run(*analysis.parse(TemplateSettings, choices | {"workspace": workspace}), progress)
 
 
-def toys(settings: TemplateSettings, point: ScanPoint) -> list[Part]:
+def run(settings: TemplateSettings, options: Options, progress: bool | None = None) -> Fit:
+    """Read, sample and summarise a template fit."""
+    inputs, problems = read(settings), []
+    with quietly():
+        fit, plain = _sample(inputs, options, progress), None
+        if inputs.poi and (frozen := without_systematics(fit, inputs, inputs.poi)):
+            plain = _sample(frozen, options, progress)
+            problems = [f"Without systematics: {text}" for text in plain.verdict.problems]
+        found = results.summary(fit, plain, inputs, settings, options.seed)
+        groups = {"stacks": results.stacks(fit, inputs)}
+    shown = results.highlights(found, settings)
+    return analysis.attach(fit, "template", settings, found, shown, groups, problems, inputs=inputs)
+
+
+def source(inputs: Inputs) -> Source:
+    """Return the program with its arguments."""
+    start = None if _negative_at_first(inputs).size else inputs.start
+    if not (names := inputs.nuisances.element.tolist()):
+        return Source(template_model, inputs.arguments, start)
+    labels = Labels({NUISANCE: ["constraint"]}, {"constraint": names})
+    finish = partial(_with_names, inputs)
+    return Source(template_model, inputs.arguments, start, labels, finish=finish)
+
+
+def toys(inputs: Inputs, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; by default with no signal, and other flat parameters as given."""
-    problem = prepare(settings)
-    usual = {p.name: p.init.reshape(p.shape) for p in problem.own if p.name not in problem.priors}
-    for p in (p for p in problem.own if p.name == problem.poi):
-        low = (
-            analysis.bounds_of(problem.priors[p.name])[0] if p.name in problem.priors else p.low[0]
-        )
-        usual |= {p.name: np.zeros(())} if -np.inf < low <= 0 else {}
-    return point.simulated(template_model, problem.arguments, usual, problem.labels, problem.start)
+    usual = {n: p.split(p.init)[n] for n, p in inputs.own.items() if n not in inputs.priors}
+    if inputs.poi in inputs.own:
+        low = analysis.bounds_of(inputs.arguments["priors"][inputs.poi])[0]
+        usual |= {inputs.poi: np.zeros(())} if -np.inf < low <= 0 else {}
+    made = source(inputs)
+    return point.simulated(made.model, made.data, usual, made.labels, made.init)
 
 
 def interest(settings: TemplateSettings) -> str | None:
     """Return the parameter of interest, as the program's sites name it."""
-    problem = prepare(settings)
-    return f"{NUISANCE}[{problem.poi}]" if problem.poi in problem.nuisances else problem.poi
+    inputs = read(settings)
+    return f"{NUISANCE}[{inputs.poi}]" if inputs.poi in inputs.nuisances.rows else inputs.poi
 
 
-def sample(problem: Problem, options: Options, progress: bool | None) -> Fit:
-    """Run the engine on a prepared problem."""
-    arguments = problem.arguments
-    counts, yields = arguments["counts"], arguments["yields"]
-    if counts.max() > _PRECISE and problem.constrained:
+def _sample(inputs: Inputs, options: Options, progress: bool | None) -> Fit:
+    counts, t = inputs.counts, inputs.templates
+    bins = [
+        f"Bin {n} of the channel '{c}'" for c, e in inputs.edges.items() for n in range(1, len(e))
+    ]
+    for place in np.flatnonzero(~t.reach.any(axis=0) & (counts > 1e-6))[:1]:
+        raise InputError(
+            f"{bins[place]} has {counts[place]:g} events, but every template is empty there. "
+            "Merge it with a neighbour."
+        )
+    if counts.max() > _PRECISE and inputs.nuisances.rows:
         options = options.model_copy(update={"acceptance": options.acceptance or 0.95})
     # Where a shape can empty a bin that has an event or two, the posterior ends in a steep wall.
-    parts = yields.shapes.reshape(2, len(yields.shape_of), *yields.nominal.shape).sum(axis=2)
-    lowest = yields.nominal.sum(axis=0) + 3 * (parts[1] - abs(parts[0])).min(axis=0, initial=0)
-    is_small = len(problem.nuisances) + len(problem.own) <= _FEW
-    if (
-        options.sampler == "auto"
-        and is_small
-        and ((lowest < 0) & (counts > 1e-3) & (counts < 3)).any()
-    ):
+    odd, even = t.odd_and_even.reshape(2, len(t.histosys), *t.nominal.shape).sum(axis=2)
+    lowest = t.nominal.sum(axis=0) + 3 * (even - abs(odd)).min(axis=0, initial=0)
+    is_small = np.sum(~inputs.parameters.fixed) <= _FEW
+    if options.sampler == "auto" and is_small and ((lowest < 0) & (counts < 3)).any():
         options = options.model_copy(update={"sampler": "metropolis"})
-    return analysis.sample(
-        Source(template_model, arguments, problem.start, problem.labels), options, progress
-    )
+    try:
+        return analysis.sample(source(inputs), options, progress)
+    except ModelError as error:
+        for place in _negative_at_first(inputs)[:1]:
+            raise InputError(
+                f"{bins[place]} expects a negative number of events, and no values were found "
+                "that make every bin positive. Merge it with a neighbour, or widen the priors."
+            ) from error
+        raise
 
 
-def run(settings: TemplateSettings, options: Options, progress: bool | None = None) -> Fit:
-    """Read, sample and summarise a template fit."""
-    problem = prepare(settings)
-    _check_reachable(problem)
-    poi, problems = problem.poi, []
-    with quietly():
-        fit = _with_names(sample(problem, options, progress), problem, options.seed)
-        results: dict[str, Any] = {"poi": poi, "limit_level": settings.limit_level}
-        results["with_systematics"] = limit_on(fit, poi, settings.limit_level) if poi else None
-        results["without_systematics"] = None
-        if poi and (frozen := _systematics_at_their_means(fit, problem)):
-            plain = replace(problem, settings=settings.model_copy(update={"correlations": []}))
-            other = sample(plain.with_fixed(frozen), options, progress)
-            results["without_systematics"] = limit_on(other, poi, settings.limit_level)
-            problems = [f"Without systematics: {text}" for text in other.verdict.problems]
-        results |= {
-            "free": {n: analysis.estimate(fit, n) for p in problem.own for n in p.elements},
-            "constraints": constraints(fit, problem),
-            "priors": {p.name: prior_in_words(problem, p.name) for p in problem.own},
-            "fixed": {
-                n: p.init.reshape(p.shape) for n, p in problem.parameters.items() if p.fixed.all()
-            },
-            **analysis.p_value(fit, options.seed),
-            "notes": problem.notes + pressing(fit, problem),
-        }
-        groups = {"stacks": stacks(fit, problem)}
-    return analysis.attach(
-        fit, "template", settings, results, highlights(results, settings), groups, problems
-    )
+def _negative_at_first(inputs: Inputs) -> np.ndarray:
+    """Return the bins whose totals are negative at the workspace's initial values."""
+    t, init = inputs.templates, inputs.parameters.init
+    if (
+        t.nominal.min() >= 0
+        and (init >= 0).all()
+        and not (init[t.histosys - 1].any() or inputs.functions)
+    ):
+        return np.empty(0, int)  # which spares compiling
+    layout = replace(inputs.arguments["layout"], order=np.arange(len(init)))
+    return np.flatnonzero(jax.jit(lambda t: yields(t, layout.vector({})).sum(axis=0))(t) < 0)
 
 
-def _check_reachable(problem: Problem) -> None:
-    """Refuse events in a bin that nothing can fill."""
-    counts, yields, _ = problem.arguments.values()
-    moved = abs(yields.shapes).reshape(-1, len(counts)).sum(axis=0) + abs(yields.nominal).sum(
-        axis=0
-    )
-    bins = [(c.name, n) for c in problem.workspace.channels for n in range(len(c.samples[0].data))]
-    for place in np.flatnonzero((moved == 0) & (counts > 1e-6))[:1]:
-        raise InputError(
-            f"Bin {bins[place][1] + 1} of the channel '{bins[place][0]}' has {counts[place]:g} "
-            "events, but every template is empty there. Merge it with a neighbour."
-        )
-
-
-def _with_names(fit: Fit, problem: Problem, seed: int) -> Fit:
-    """Return the fit with each constrained parameter under its own name, and any scale factors."""
-    if not problem.constrained:
-        return fit
+def _with_names(inputs: Inputs, tree: xr.DataTree) -> xr.DataTree:
+    """Return the tree with each constrained parameter under its name, and any scale factors."""
+    fit, p, nuisances = Fit(tree), inputs.parameters, inputs.nuisances
+    names = [name for name in nuisances.rows if stored_name(name) not in tree["posterior"]]
 
     def named(shared: np.ndarray) -> dict[str, np.ndarray]:
-        found, start = {}, 0
-        for p in problem.constrained:
-            whole = np.tile(p.init, (*shared.shape[:-1], 1))
-            whole[..., ~p.fixed] = shared[..., start : (start := start + np.sum(~p.fixed))]
-            found[p.name] = whole.reshape(shared.shape[:-1] + p.shape)
-        return found
+        whole = np.tile(p.init, (*shared.shape[:-1], 1))
+        whole[..., inputs.is_nuisance] = shared
+        found = p.split(whole)
+        return {name: found[name] for name in names}
 
-    added, labels = named(np.asarray(fit.tree["posterior"][NUISANCE])), Labels()
-    if doubts := problem.doubts:
-        pulls = [
-            (added[n] - p.centre) / p.width for n, p in problem.parameters.items() if n in doubts
-        ]
-        added["scale"] = draw_scales(
-            np.stack(pulls, -1), np.array([*doubts.values()]), np.random.default_rng([seed, 1])
-        )
-        labels = Labels({"scale": ["systematic"]}, {"systematic": [*doubts]})
-    fit = extend(fit, added, labels, [])
-    at_mode = labels.dataset(named(np.asarray(fit.tree["mode"][NUISANCE])))
-    fit.tree["mode"] = fit.tree["mode"].to_dataset().assign(at_mode)
-    return fit
-
-
-def _systematics_at_their_means(fit: Fit, problem: Problem) -> dict[str, np.ndarray]:
-    """Return the posterior mean of whatever has a constraint term, but for the one of interest."""
-    chosen = [
-        p for p in problem.parameters.values() if p.constraint != "flat" and not p.fixed.all()
-    ]
-    means = {
-        site_name(n): v.mean(("chain", "draw")).values
-        for n, v in fit.tree["posterior"].data_vars.items()
-    }
-    return {p.name: means[p.name] for p in chosen if p.name != problem.poi}
+    draws, labels = np.asarray(tree["posterior"][NUISANCE]), Labels()
+    added = named(draws)
+    if (uncertain := nuisances.error_on_error > 0).any():
+        q, rng = nuisances[uncertain], np.random.default_rng([fit.sampling["seed"], 1])
+        pulls = (draws[..., uncertain] - q.centre) / q.width
+        added["scale"] = draw_scales(pulls, q.error_on_error, rng)
+        labels = Labels({"scale": ["systematic"]}, {"systematic": [*q.rows]})
+    tree = extend(fit, added, labels, []).tree
+    at_mode = labels.dataset(named(np.asarray(tree["mode"][NUISANCE])))
+    tree["mode"] = tree["mode"].to_dataset().assign(at_mode)
+    return tree
 
 
 ANALYSIS = analysis.Analysis(
     settings=TemplateSettings,
-    inputs=TemplateSettings,
-    read=lambda settings: settings,
-    source=NotImplemented,
+    inputs=Inputs,
+    read=read,
+    source=source,
     run=run,
     toys=toys,
     interest=interest,

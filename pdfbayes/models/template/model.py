@@ -1,68 +1,66 @@
 """The NumPyro program of a template fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpyro
+from jaxtyping import Array, Float
 from numpyro.distributions import Distribution
 
-from pdfbayes.engine.target.functions import Formula, sample_all
-from pdfbayes.models.template.constraints import Constraints
-from pdfbayes.models.template.yields import Yields
+from pdfbayes.models.template.templates import Layout, Templates
 from pdfbayes.stats.counts import Counts
 
-NUISANCE = "nuisance"
 
+def template_model(
+    counts: Float[Array, " bin"] | None,
+    templates: Templates,
+    priors: Mapping[str, Distribution],
+    layout: Layout,
+) -> None:
+    """Poisson counts in the bins b of all channels, from processes p with systematics j.
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Parameters:
-    """The priors, and how the sites' values make up the vector that `Yields` takes.
+        n_b ~ Poisson(ν_b),   ν_b = Σ_p (ν⁰_pb + Σ_j Δ_jpb(α_j)) Π_j κ_jp(α_j) Π_k γ_kpb
 
-    Attributes
-    ----------
-    priors
-        Those of the parameters that have a site of their own.
-    constraints
-        That of all the others, which share the site "nuisance": one array compiles far faster.
-    constants, order
-        The fixed values, and each number's place in (*those, *own sites by name, *nuisance).
-    functions
-        Those that scale processes, of the parameters at the places and shapes in `named`.
+    A process may be negative, as an interference is, but a negative ν_b is impossible. Each
+    constraint term is its parameter's prior:
+
+        α ~ Normal(0, 1)               histosys and normsys
+        γ ~ Normal(1, σ)               lumi and staterror
+        γ ~ Gamma(1/σ² + 1, 1/σ²)      shapesys
+        γ ~ Uniform                    normfactor and shapefactor
+
+    This is HistFactory (CERN-OPEN-2012-016), with pyhf's default interpolations. Without `counts`
+    it simulates them. ``fast.py`` joins the constraints in one of the `priors`.
     """
-
-    priors: dict[str, Distribution]
-    constraints: Constraints | None
-    constants: Any
-    order: Any
-    functions: tuple[Formula, ...] = field(metadata={"static": True})
-    named: tuple[tuple[str, int, tuple[int, ...]], ...] = field(metadata={"static": True})
-
-    def vector(self, sites: Mapping[str, Any]) -> jax.Array:
-        """Return (1, *all parameters' numbers, *the functions' values)."""
-        names = [*sorted(self.priors), *[NUISANCE] * (self.constraints is not None)]
-        pieces = [self.constants, *(jnp.ravel(sites[name]) for name in names)]
-        return self.extended(jnp.concatenate(pieces)[self.order])
-
-    def extended(self, numbers: jax.Array) -> jax.Array:
-        """Return that vector for all parameters' `numbers`."""
-        values = {
-            name: numbers[start : start + shape[0]] if shape else numbers[start]
-            for name, start, shape in self.named
-        }
-        return jnp.concatenate(
-            [jnp.ones(1), numbers, jnp.array([f(values) for f in self.functions])]
-        )
+    theta = layout.vector({name: numpyro.sample(name, prior) for name, prior in priors.items()})
+    numpyro.sample("counts", Counts(yields(templates, theta).sum(axis=0)), obs=counts)
 
 
-def template_model(counts: jax.Array, yields: Yields, parameters: Parameters) -> None:
-    """Poisson `counts` in the bins of all channels. Each constraint term is a prior."""
-    sites = sample_all(parameters.priors)
-    if parameters.constraints is not None:
-        sites[NUISANCE] = numpyro.sample(NUISANCE, parameters.constraints.in_coordinates())
-    # A process may go negative, as with interference. A bin's total cannot.
-    expected = yields.at(parameters.vector(sites)).sum(axis=0)
-    numpyro.sample("counts", Counts(expected), obs=counts)
+def yields(t: Templates, theta: Float[Array, " place"]) -> Float[Array, "process bin"]:
+    """Return each process's term of ν."""
+    nu = jnp.asarray(t.nominal)
+    if len(t.histosys):
+        nu += shifts(t, theta[t.histosys])
+    if len(t.normsys):
+        log_kappa = log_factors(t, theta[t.normsys])
+        nu *= jnp.exp(jax.ops.segment_sum(log_kappa, t.normsys_cell, nu.size)[t.cells])
+    for gamma in t.factors:
+        nu *= theta[gamma]
+    return nu
+
+
+def shifts(t: Templates, alpha: Float[Array, " histosys"]) -> Float[Array, "process bin"]:
+    """Return Σ_j Δ_j by code 4p: α (Δ⁺ - Δ⁻)/2 + |α| (Δ⁺ + Δ⁻)/2, with |α| smoothed within ±1."""
+    smooth = alpha**2 * (15 + alpha**2 * (3 * alpha**2 - 10)) / 8
+    size = jnp.where(abs(alpha) < 1, smooth, abs(alpha))
+    return (jnp.append(alpha, size) @ t.odd_and_even).reshape(t.nominal.shape)
+
+
+def log_factors(t: Templates, alpha: Float[Array, " normsys"]) -> Float[Array, " normsys"]:
+    """Return ln κ by code 4: κ = (κ±)^|α| beyond ±1, and a polynomial of degree 6 that joins it."""
+    inner, polynomial = jnp.clip(alpha, -1, 1), jnp.zeros(())
+    for coefficient in t.polynomials[::-1]:
+        polynomial = (polynomial + coefficient) * inner
+    beyond = (alpha - inner) * jnp.where(alpha > 0, t.log_up, -t.log_down)
+    return jnp.log(jnp.maximum(1 + polynomial, 1e-100)) + beyond

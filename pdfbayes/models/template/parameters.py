@@ -1,74 +1,98 @@
 """The parameters of a workspace, with HistFactory's bounds and constraint terms."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from jaxtyping import Bool, Float, Shaped
 
 from pdfbayes.errors import InputError
 from pdfbayes.models.template.data import Channel, Configured, Modifier, Sample, Workspace
 
-# By modifier: the constraint, the initial value and the bounds.
-_DEFAULTS: dict[str, tuple[Literal["flat", "normal", "poisson"], float, float, float]] = {
-    "normfactor": ("flat", 1.0, 0.0, 10.0),
-    "shapefactor": ("flat", 1.0, 0.0, 10.0),
-    "normsys": ("normal", 0.0, -5.0, 5.0),
-    "histosys": ("normal", 0.0, -5.0, 5.0),
-    "lumi": ("normal", 1.0, 0.0, 10.0),
-    "staterror": ("normal", 1.0, 1e-10, 10.0),
-    "shapesys": ("poisson", 1.0, 1e-10, 10.0),
-}
+FREE = ("normfactor", "shapefactor")
+SYSTEMATICS = ("normsys", "histosys", "lumi")
 BY_BIN = ("shapefactor", "staterror", "shapesys")
+# By modifier: the initial value and the bounds.
+_DEFAULTS = {
+    **dict.fromkeys((*FREE, "lumi"), (1.0, 0.0, 10.0)),
+    **dict.fromkeys(("normsys", "histosys"), (0.0, -5.0, 5.0)),
+    **dict.fromkeys(("staterror", "shapesys"), (1.0, 1e-10, 10.0)),
+}
+
+Use = tuple[Channel, Sample, Modifier]
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """One named parameter; each array has an entry for every number of it.
+class Parameters:
+    """A table with a row for each number of each parameter, whose `element` is as in "gamma[2]".
 
-    A normal constraint has the mean `centre` and the sd `width`. A Poisson one has observed the
-    count `centre`, and expects `width` times the parameter.
+    A normal constraint has the mean `centre` and the sd `width`. The Poisson one of a shapesys has
+    observed the count `centre`, and expects `width` times the parameter.
     """
 
-    name: str
-    kind: str
-    constraint: Literal["flat", "normal", "poisson"]
-    init: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    centre: np.ndarray
-    width: np.ndarray
-    fixed: np.ndarray
-    has_own_bounds: bool = False
+    name: Shaped[np.ndarray, " number"]
+    element: Shaped[np.ndarray, " number"]
+    kind: Shaped[np.ndarray, " number"]
+    init: Float[np.ndarray, " number"]
+    low: Float[np.ndarray, " number"]
+    high: Float[np.ndarray, " number"]
+    centre: Float[np.ndarray, " number"]
+    width: Float[np.ndarray, " number"]
+    fixed: Bool[np.ndarray, " number"]
+    error_on_error: Float[np.ndarray, " number"]
 
     @classmethod
-    def of(cls, name: str, kind: str, size: int = 1) -> "Parameter":
-        """Return a parameter with its kind's defaults."""
-        constraint, *values = _DEFAULTS[kind]
-        init, low, high = (np.full(size, value) for value in values)
-        return cls(
-            name, kind, constraint, init, low, high, init, np.ones(size), np.zeros(size, bool)
-        )
+    def of(cls, name: str, kind: str, size: int = 1) -> Self:
+        """Return one parameter with its kind's defaults."""
+        elements = [f"{name}[{i}]" for i in range(size)] if kind in BY_BIN else name
+        init, low, high = _DEFAULTS[kind]
+        row = (name, elements, kind, init, low, high, init, 1.0, False, 0.0)
+        return cls(*(np.full(size, value) for value in row))
+
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        """Return the rows of all `tables`."""
+        tables = [cls.of("", "normfactor", 0), *tables]
+        return cls(*(np.concatenate([getattr(t, f.name) for t in tables]) for f in fields(cls)))
+
+    def __getitem__(self, which: str | np.ndarray) -> Self:
+        """Return the rows of one parameter, or those of a mask."""
+        rows = self.rows[which] if isinstance(which, str) else which
+        return type(self)(*(getattr(self, f.name)[rows] for f in fields(self)))
+
+    @cached_property
+    def rows(self) -> dict[str, slice]:
+        """The rows of each parameter, in their order."""
+        found: dict[str, slice] = {}
+        for row, name in enumerate(self.name.tolist()):
+            found[name] = slice(found[name].start if name in found else row, row + 1)
+        return found
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Return the shape of a parameter's site."""
+        elements = self.element[self.rows[name]]
+        return () if elements[0] == name else elements.shape
+
+    def split(self, values: Shaped[np.ndarray, "*draws number"]) -> dict[str, np.ndarray]:
+        """Return values by parameter, each in its shape."""
+        lead = values.shape[:-1]
+        return {n: values[..., r].reshape(lead + self.shape(n)) for n, r in self.rows.items()}
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of its site."""
-        return self.init.shape if self.kind in BY_BIN else ()
+    def peak(self) -> Float[np.ndarray, " number"]:
+        """Where each constraint is largest."""
+        return self.centre / np.where(self.kind == "shapesys", self.width, 1)
 
     @property
-    def elements(self) -> list[str]:
-        """The names of its numbers."""
-        return [f"{self.name}[{i}]" for i in range(len(self.init))] if self.shape else [self.name]
-
-    @property
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The peak and the sd of its constraint."""
-        if self.constraint == "poisson":
-            return self.centre / self.width, np.sqrt(self.centre + 1) / self.width
-        return self.centre, self.width
+    def sd(self) -> Float[np.ndarray, " number"]:
+        """The standard deviation of each constraint."""
+        of_gamma = np.sqrt(abs(self.centre) + 1) / self.width
+        return np.where(self.kind == "shapesys", of_gamma, self.width)
 
 
-def modifiers(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]]:
+def modifiers(workspace: Workspace) -> Iterator[Use]:
     """Yield every modifier, with its place."""
     for channel in workspace.channels:
         for sample in channel.samples:
@@ -76,62 +100,68 @@ def modifiers(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]
                 yield channel, sample, modifier
 
 
-def parameters_of(workspace: Workspace, configured: list[Configured]) -> dict[str, Parameter]:
-    """Return the parameters, with a measurement's settings applied."""
-    uses: dict[str, list[tuple[Channel, Sample, Modifier]]] = {}
+def staterror_starts(workspace: Workspace) -> dict[tuple[str, str], int]:
+    """Return where each (staterror, channel) starts; as in pyhf, channels go by their names."""
+    uses = (use for use in modifiers(workspace) if use[2].type == "staterror")
+    sizes = sorted({(m.name, c.name, len(s.data)) for c, s, m in uses})
+    return {(n, c): sum(k for m, b, k in sizes if m == n and b < c) for n, c, _ in sizes}
+
+
+def parameters_of(workspace: Workspace, configured: list[Configured]) -> dict[str, Parameters]:
+    """Return each parameter, with a measurement's settings applied."""
+    uses: dict[str, list[Use]] = {}
     for use in modifiers(workspace):
         uses.setdefault(use[2].name, []).append(use)
-    found = {name: _parameter(name, each) for name, each in uses.items()}
-    for given in configured:
-        if given.name in found:
-            found[given.name] = _configured(found[given.name], given)
     settings = {given.name: given for given in configured}
-    for name, parameter in found.items():
-        if parameter.kind == "lumi" and not (
-            parameter.fixed.all() or (name in settings and settings[name].sigmas)
-        ):
-            raise InputError(f"The measurement gives no 'sigmas' for the luminosity {name!r}.")
-    return found
+    return {
+        name: _configured(_parameter(name, each), settings.get(name) or Configured(name=name))
+        for name, each in uses.items()
+    }
 
 
-def _parameter(name: str, uses: list[tuple[Channel, Sample, Modifier]]) -> Parameter:
+def _parameter(name: str, uses: list[Use]) -> Parameters:
     kinds, kind = {modifier.type for *_, modifier in uses}, uses[0][2].type
     if len(kinds) > 1 and kinds != {"normsys", "histosys"}:
         raise InputError(f"The name {name!r} is that of a {' and a '.join(sorted(kinds))}.")
     if kind not in BY_BIN:
-        return Parameter.of(name, kind)
-    sizes = {channel.name: len(sample.data) for channel, sample, _ in uses}
-    if kind == "shapefactor":
-        if len(set(sizes.values())) > 1:
-            raise InputError(
-                f"The shapefactor {name!r} is in channels with unequal numbers of bins."
-            )
-        return Parameter.of(name, kind, len(uses[0][1].data))
+        return Parameters.of(name, kind)
+    if kind == "shapefactor":  # channels of unequal length share their leading bins
+        return Parameters.of(name, kind, max(len(sample.data) for _, sample, _ in uses))
     if kind == "shapesys" and len(uses) > 1:
         raise InputError(f"The shapesys {name!r} is in several samples, but each needs its own.")
     # A staterror has a number for every bin of every channel that it is in.
-    total, variance = (
-        np.concatenate([sum(part(s, m) for c, s, m in uses if c.name == own) for own in sizes])
-        for part in (lambda s, m: np.array(s.data), lambda s, m: np.square(m.data, dtype=float))
-    )
-    fixed = (total <= 0) | (variance == 0)
-    relative = np.where(fixed, 1.0, np.sqrt(variance) / np.where(fixed, 1.0, total))
-    found = replace(Parameter.of(name, kind, len(total)), fixed=fixed, width=relative)
-    return found if kind == "staterror" else replace(found, centre=relative**-2, width=relative**-2)
+    sums: dict[str, np.ndarray] = {}
+    for channel, sample, modifier in uses:
+        own = np.array([sample.data, np.square(np.array(modifier.data, float))])
+        sums[channel.name] = own + sums.get(channel.name, 0)
+    total, variance = np.hstack([sums[channel] for channel in sorted(sums)])
+    fixed = (total == 0) | (variance == 0)
+    relative = np.where(fixed, 1.0, np.sqrt(variance) / np.where(fixed, 1.0, abs(total)))
+    found = replace(Parameters.of(name, kind, len(total)), fixed=fixed, width=relative)
+    if kind == "shapesys":
+        return replace(found, centre=relative**-2, width=relative**-2)
+    # A yield that can be negative can change its sign too, so no bound may cut its error short.
+    reach = 5 * relative * (total < 0)
+    return replace(found, low=found.low.clip(max=1 - reach), high=found.high.clip(min=1 + reach))
 
 
-def _configured(parameter: Parameter, given: Configured) -> Parameter:
-    size, where = len(parameter.init), f"The measurement's parameter {given.name!r}"
-    width = given.factors if parameter.constraint == "poisson" else given.sigmas
-    changes = {"init": given.inits, "centre": given.auxdata, "width": width, "bounds": given.bounds}
+def _configured(parameter: Parameters, given: Configured) -> Parameters:
+    size, kind = len(parameter.name), parameter.kind[0]
+    where = f"The measurement's parameter {given.name!r}"
+    usable = () if kind in FREE else ("auxdata", "factors" if kind == "shapesys" else "sigmas")
+    for key in ("auxdata", "factors", "sigmas"):
+        if getattr(given, key) is not None and key not in usable:
+            raise InputError(f"{where} is a {kind}, which has no {key!r}.")
+    if kind == "lumi" and not (given.fixed or given.sigmas):
+        raise InputError(f"The measurement gives no 'sigmas' for the luminosity {given.name!r}.")
+    changes = {"init": given.inits, "centre": given.auxdata, "width": given.factors or given.sigmas}
+    if given.bounds is not None:
+        changes |= {"low": [b[0] for b in given.bounds], "high": [b[1] for b in given.bounds]}
     arrays = {key: np.array(values, float) for key, values in changes.items() if values is not None}
     if any(len(values) != size for values in arrays.values()):
         raise InputError(f"{where} has {size} numbers, and each of its lists must have as many.")
-    if "bounds" in arrays:
-        arrays["low"], arrays["high"] = arrays.pop("bounds").T
     # Bins with no error stay fixed, as nothing would constrain them.
-    fixed = parameter.fixed | bool(given.fixed)
-    found = replace(parameter, **arrays, fixed=fixed, has_own_bounds=bool(given.bounds))  # type: ignore[arg-type]
-    if ((found.low >= found.high) | (found.width <= 0))[~fixed].any():
+    found = replace(parameter, **arrays, fixed=parameter.fixed | bool(given.fixed))
+    if ((found.low >= found.high) | (found.width <= 0))[~found.fixed].any():
         raise InputError(f"{where} needs bounds that rise, and widths that are positive.")
     return found

@@ -1,20 +1,12 @@
 """Figures of a template fit: its stacks, and the ranking of its systematics."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.plots.canvas import (
-    ORANGE,
-    POINTS,
-    Plot,
-    canvas,
-    results_of,
-    rows_panel,
-)
+from pdfbayes.plots.canvas import ORANGE, POINTS, Plot, canvas, results_of, rows_panel
 from pdfbayes.stats.counts import poisson_errors
 
 
@@ -91,7 +83,7 @@ def stacks(fit: Fit, channel: str | None = None) -> Plot:
     return figure
 
 
-def ranking(fit: Fit, count: int = 20, *, ax: Any = None) -> Plot:
+def ranking(fit: Fit, count: int = 20, *, ax: Axes | None = None) -> Plot:
     """Plot the pulls and constraints of a template fit's systematics, by their impact."""
     results = results_of(fit, "template")
     if not (rows := dict(list(results["constraints"].items())[:count])):
@@ -106,7 +98,8 @@ def ranking(fit: Fit, count: int = 20, *, ax: Any = None) -> Plot:
     ax.set(xlim=(-reach, reach), xlabel="points: pull and width, in units of the prior's")
     if poi := results["poi"]:
         twin, impacts = ax.twiny(), np.array([row["impact"] for row in rows.values()])
-        twin.barh(places, impacts, color=ORANGE, alpha=0.6)
+        errors = [row.get("impact_mc_error", 0) for row in rows.values()]
+        twin.barh(places, impacts, xerr=errors, color=ORANGE, ecolor=ORANGE, alpha=0.6, capsize=3)
         twin.set_xlim(np.array([-1.15, 1.15]) * (abs(impacts).max() or 1))
         twin.set_xlabel(f"bars: change of {poi} for +1 posterior sd", parse_math=False)
         twin.tick_params(labelsize=9)

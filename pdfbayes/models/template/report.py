@@ -13,10 +13,8 @@ _MOST_CHANNELS = 12
 
 def sections(fit: Fit) -> list[Section]:
     """Return the parameter of interest, the stacks and the systematics."""
-    found, channels = (
-        fit.results,
-        [*dict.fromkeys(np.asarray(fit.tree["stacks"]["channel"]).tolist())],
-    )
+    found = fit.results
+    channels = [*dict.fromkeys(np.asarray(fit.tree["stacks"]["channel"]).tolist())]
     text = (
         "Before the fit, parameters have their initial values, or the means of priors that you set."
     )
@@ -49,16 +47,9 @@ def _interest(fit: Fit) -> list[Section]:
         for key in ("with_systematics", "without_systematics")
         if (each := found[key])
     }
-    text = "Without systematics, every constrained parameter is fixed at its posterior mean." * (
-        len(rows) > 1
-    )
-    return [
-        Section(
-            f"The parameter of interest, {found['poi']}",
-            text,
-            [marginal(fit, found["poi"]), table(rows)],
-        )
-    ]
+    text = "Without systematics, the templates are frozen as fitted at the best-fit signal."
+    shown = [marginal(fit, found["poi"]), table(rows)]
+    return [Section(f"The parameter of interest, {found['poi']}", text * (len(rows) > 1), shown)]
 
 
 def _systematics(fit: Fit) -> list[Section]:

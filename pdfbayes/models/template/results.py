@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,111 +9,91 @@ import xarray as xr
 from pdfbayes.engine import analysis
 from pdfbayes.engine.restaging import latent_draws, over_draws
 from pdfbayes.engine.result import Fit
-from pdfbayes.models.template.model import NUISANCE
-from pdfbayes.models.template.problem import Problem
+from pdfbayes.models.template.fast import NUISANCE
+from pdfbayes.models.template.impacts import impacts
+from pdfbayes.models.template.inputs import Inputs
+from pdfbayes.models.template.model import yields
 from pdfbayes.models.template.settings import TemplateSettings
 from pdfbayes.priors.written import described
 from pdfbayes.stats.estimate import Estimate
+from pdfbayes.types import Json
 
 _BAND_DRAWS = 1000
 
 
-def limit_on(fit: Fit, name: str, level: float) -> dict[str, Any]:
-    """Return a parameter's estimates and its upper limit."""
-    limit = fit.upper_limit(name, level)
-    return analysis.estimate(fit, name) | {
-        "upper_limit": limit,
-        "upper_limit_mc_error": limit.error,
+def summary(
+    fit: Fit, plain: Fit | None, inputs: Inputs, settings: TemplateSettings, seed: int
+) -> Json:
+    """Return the results; `plain` is the fit without systematics."""
+    poi, p, priors, notes = inputs.poi, inputs.parameters, {}, []
+    found: Json = {"poi": poi, "limit_level": settings.limit_level}
+    for key, each in {"with_systematics": fit, "without_systematics": plain}.items():
+        found[key] = None
+        if poi and each:
+            limit = each.upper_limit(poi, settings.limit_level)
+            found[key] = analysis.estimate(each, poi)
+            found[key] |= {"upper_limit": limit, "upper_limit_mc_error": limit.error}
+    for name, own in inputs.own.items():
+        flat = f"flat from {own.low.min():g} to {own.high.max():g}"
+        priors[name] = described(settings.priors[name]) if name in inputs.priors else flat
+        ends = analysis.bounds_of(inputs.arguments["priors"][name])
+        for element, low, high in np.broadcast(own.element, *ends):
+            notes += analysis.pressing(str(element), fit.draws(str(element)), high, low)
+    free = [element for own in inputs.own.values() for element in own.element.tolist()]
+    return found | {
+        "free": {element: analysis.estimate(fit, element) for element in free},
+        "constraints": _constraints(fit, inputs) if inputs.nuisances.rows else {},
+        "priors": priors,
+        "fixed": {n: v for n, v in p.split(p.init).items() if p.fixed[p.rows[n]].all()},
+        **analysis.p_value(fit, seed),
+        "notes": inputs.notes + notes[:10],
     }
 
 
-def constraints(fit: Fit, problem: Problem) -> dict[str, dict[str, Any]]:
+def _constraints(fit: Fit, inputs: Inputs) -> dict[str, Json]:
     """Return each constrained number's pull, its width over its prior's, and its impact."""
-    if not problem.constrained:
-        return {}
-    draws, prior = latent_draws(fit)[NUISANCE], problem.arguments["parameters"].constraints
+    draws, p = latent_draws(fit)[NUISANCE], inputs.nuisances
     mean, sd = draws.mean(axis=0), draws.std(axis=0, ddof=1)
-    columns = {
-        "mean": mean,
-        "sd": sd,
-        "pull": (mean - prior.peak) / prior.sd,
-        "constraint": sd / prior.sd,
-    }
-    if problem.poi:
-        # The change in the mean of the parameter of interest, for one posterior sd of the other
-        own = fit.draws(problem.poi).ravel()
-        columns["impact"] = (
-            (own - own.mean()) @ (draws - mean) / (len(own) * np.where(sd > 0, sd, 1))
-        )
-    rows = {
-        name: {key: v[i] for key, v in columns.items()} for i, name in enumerate(problem.nuisances)
-    }
-    for name in problem.doubts:
+    columns = {"mean": mean, "sd": sd, "pull": (mean - p.peak) / p.sd, "constraint": sd / p.sd}
+    if inputs.poi:
+        columns["impact"], columns["impact_mc_error"] = impacts(fit, inputs, inputs.poi)
+    rows = {n: {key: v[i] for key, v in columns.items()} for i, n in enumerate(p.element.tolist())}
+    for name in p[p.error_on_error > 0].rows:
         rows[name]["scale"] = fit.median(f"scale[{name}]")
-    rows.pop(problem.poi or "", None)
+    rows.pop(inputs.poi, None)
     return dict(sorted(rows.items(), key=lambda row: -abs(row[1].get("impact", row[1]["pull"]))))
 
 
-def prior_in_words(problem: Problem, name: str) -> str:
-    """Describe the prior of a parameter that has a site of its own."""
-    parameter = problem.parameters[name]
-    if name in problem.priors:
-        return described(problem.settings.priors[name])
-    return f"flat from {parameter.low.min():g} to {parameter.high.max():g}"
-
-
-def pressing(fit: Fit, problem: Problem) -> list[str]:
-    """Return notes on the posteriors that an upper bound cuts off."""
-    notes = []
-    for p in problem.own:
-        ends = analysis.bounds_of(problem.priors[p.name]) if p.name in problem.priors else None
-        lows, highs = (np.broadcast_to(end, p.init.shape) for end in ends or (p.low, p.high))
-        for name, low, high in zip(p.elements, lows, highs, strict=True):
-            notes += analysis.pressing(name, fit.draws(name), high, low)
-    return notes[:10]
-
-
-def stacks(fit: Fit, problem: Problem) -> xr.Dataset:
+def stacks(fit: Fit, inputs: Inputs) -> xr.Dataset:
     """Return each process's yields before and after the fit, and the band of their total."""
-    counts, yields, parameters = problem.arguments.values()
-    draws = latent_draws(fit, _BAND_DRAWS)
-    start = {name: np.mean(each, axis=0) for name, each in draws.items()} | problem.start
-    for name, prior in problem.priors.items():
+    draws, layout = latent_draws(fit, _BAND_DRAWS), inputs.arguments["layout"]
+    start = {name: np.mean(each, axis=0) for name, each in draws.items()} | inputs.start
+    for name, prior in inputs.priors.items():
         with contextlib.suppress(NotImplementedError):
             start[name] = np.where(np.isfinite(prior.mean), prior.mean, start[name])
     both = {name: np.concatenate([start[name][None], each]) for name, each in draws.items()}
-    found = over_draws(lambda sites: yields.at(parameters.vector(sites)), both)
-    channels = problem.workspace.channels
-    processes = [*dict.fromkeys(sample.name for channel in channels for sample in channel.samples)]
-    shown, edges = np.zeros((2, len(processes), len(counts))), []
-    owners: list[str] = []
-    for channel in channels:
-        size = len(channel.samples[0].data)
-        bins, rows = (
-            slice(len(owners), len(owners) + size),
-            [processes.index(s.name) for s in channel.samples],
-        )
-        shown[:, rows, bins] = (
-            found[0, : len(rows), bins],
-            found[1:, : len(rows), bins].mean(axis=0),
-        )
-        owners += [channel.name] * size
-        edges += [*itertools.pairwise(problem.edges.get(channel.name, np.arange(size + 1) + 0.5))]
+    found = over_draws(lambda sites: yields(inputs.templates, layout.vector(sites)), both)
+    processes = [*dict.fromkeys(itertools.chain(*inputs.processes.values()))]
+    owners = np.repeat([*inputs.edges], [len(edges) - 1 for edges in inputs.edges.values()])
+    by_row = np.array([found[0], found[1:].mean(axis=0)])
+    shown = np.zeros((2, len(processes), len(owners)))
+    for channel, names in inputs.processes.items():
+        for row, name in enumerate(names):
+            shown[:, processes.index(name)] += by_row[:, row] * (owners == channel)
+    sides = [pair for edges in inputs.edges.values() for pair in itertools.pairwise(edges)]
+    band = np.quantile(found[1:].sum(axis=1), analysis.BAND_LEVELS, axis=0)
     variables = {
-        "observed": ("bin", counts),
+        "observed": ("bin", inputs.counts),
         "channel": ("bin", owners),
-        "edges": (("bin", "side"), np.array(edges, float)),
+        "edges": (("bin", "side"), np.array(sides, float)),
         "before": (("process", "bin"), shown[0]),
         "after": (("process", "bin"), shown[1]),
-        "band": (
-            ("level", "bin"),
-            np.quantile(found[1:].sum(axis=1), analysis.BAND_LEVELS, axis=0),
-        ),
+        "band": (("level", "bin"), band),
     }
     return xr.Dataset(variables, {"process": processes, "level": [*analysis.BAND_LEVELS]})
 
 
-def highlights(results: dict[str, Any], settings: TemplateSettings) -> dict[str, str]:
+def highlights(results: Json, settings: TemplateSettings) -> dict[str, str]:
     """Return the limit, the other free parameters, and the systematics that stand out."""
     poi, shown = results["poi"], {"Data": "SIMULATED"} if settings.simulated else {}
     for label, key in (

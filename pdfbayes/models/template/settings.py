@@ -1,19 +1,18 @@
 """What a user can choose about a template fit."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from pdfbayes.io.functions import Function
 from pdfbayes.io.histograms import Given
 from pdfbayes.settings import ErrorOnError, ExistingPath, Settings, listed, located
+from pdfbayes.types import Json
 
 
-def _workspace(value: Any, info: ValidationInfo) -> Any:
-    return (
-        value if value is None or isinstance(value, dict) else str(located(Path(str(value)), info))
-    )
+def _workspace(value: object, info: ValidationInfo) -> object:
+    return value if isinstance(value, dict | None) else str(located(Path(str(value)), info))
 
 
 class Variation(Settings):
@@ -23,7 +22,7 @@ class Variation(Settings):
     down: Given = None
 
 
-def _variation(value: Any) -> Any:
+def _variation(value: object) -> object:
     if isinstance(value, str) and value.strip().endswith("%"):
         return {"up": 1 + float(value.strip()[:-1]) / 100}
     if isinstance(value, int | float) and value >= 1:
@@ -55,14 +54,14 @@ class TemplateSettings(Settings):
 
     ESS: ClassVar[float] = 2000
 
-    workspace: Annotated[Any, AfterValidator(_workspace)] = None
+    workspace: Annotated[str | Json | None, PlainValidator(_workspace)] = None
     patches: Annotated[list[ExistingPath], BeforeValidator(listed)] = Field(default_factory=list)
     patch_name: str | None = None
     measurement: str | None = None
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     template_statistics: bool = True
     poi: str | None = None
-    priors: dict[str, Any] = Field(default_factory=dict)
+    priors: Json = Field(default_factory=dict)
     fixed: dict[str, float] = Field(default_factory=dict)
     factors: dict[str, Function] = Field(default_factory=dict)
     correlations: list[tuple[str, str, Annotated[float, Field(gt=-1, lt=1)]]] = Field(
@@ -77,6 +76,10 @@ class TemplateSettings(Settings):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if (self.workspace is None) == (not self.channels) or (self.patches and self.channels):
+        if (self.workspace is None) == (not self.channels) or (
+            self.channels and (self.patches or self.patch_name)
+        ):
             raise ValueError("Give either a 'workspace', with any 'patches', or 'channels'.")
+        if not (self.channels or self.template_statistics):
+            raise ValueError("'template_statistics' is for 'channels'. Put the rest under 'fixed'.")
         return self
