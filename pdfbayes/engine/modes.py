@@ -1,19 +1,21 @@
 """The multistart search for modes: where chains start, and what they must not miss."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
+from jaxtyping import Float
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from pdfbayes.engine.samplers.ascent import Laplace, ascend
-from pdfbayes.engine.samplers.density import Evaluate, evaluator
+from pdfbayes.engine.samplers.bfgs import are_separate
+from pdfbayes.engine.samplers.density import Evaluate, Points, Vector, evaluator
+from pdfbayes.engine.samplers.laplace import Laplace, ascend
 from pdfbayes.engine.samplers.metric import Metric, unit_metric
 from pdfbayes.engine.samplers.mixture import Mixture
 from pdfbayes.engine.starts import find_starts
 from pdfbayes.engine.target.program import Target
+from pdfbayes.types import Data
 
 REAL_WEIGHT = 0.01  # a mode with less of the probability than this may be missed
 _WORTH_WEIGHING = 1e-4  # far less, as Laplace weights are rough
@@ -31,16 +33,16 @@ class ModeSearch:
     starts, widths
         The points that the search started from, and the prior width of each coordinate.
     has_funnel
-        Whether a climb rose ever higher into ever less room, as in a funnel.
+        Whether the density rose ever higher into ever less room along some path.
     """
 
     modes: list[Laplace]
-    starts: np.ndarray
-    widths: np.ndarray
+    starts: Points
+    widths: Vector
     has_funnel: bool = False
 
     @property
-    def weights(self) -> np.ndarray:
+    def weights(self) -> Float[np.ndarray, " mode"]:
         """Each mode's share of the probability, in the Laplace approximation."""
         return softmax([mode.log_mass for mode in self.modes]) if self.modes else np.empty(0)
 
@@ -49,8 +51,8 @@ class ModeSearch:
         """Whether a second mode may have enough of the probability to matter."""
         return len(self.modes) > 1 and bool(self.weights[1] > _WORTH_WEIGHING)
 
-    def shares(self, z: np.ndarray) -> np.ndarray:
-        """Return the share of the draws `z`, of shape (draw, parameter), that is in each mode."""
+    def shares(self, z: Points) -> Float[np.ndarray, " mode"]:
+        """Return the share of the draws `z` that is in each mode."""
         if len(self.modes) < 2:
             return self.weights
         fits = [m.log_density - np.sum(m.metric.whiten(z) ** 2, axis=1) / 2 for m in self.modes]
@@ -58,9 +60,9 @@ class ModeSearch:
 
 
 def search(
-    target: Target, count: int | None, init: Mapping[str, Any] | None, rng: np.random.Generator
+    target: Target, count: int | None, init: Data | None, rng: np.random.Generator
 ) -> ModeSearch:
-    """Climb from `count` starts; by default 64, and down to 8 where each climb is dear."""
+    """Maximise from `count` starts; by default 64, and down to 8 where each is dear."""
     size = target.program.layout.size
     count = count or (64 if size <= 50 else max(2048 // size, 8))
     starts, widths = find_starts(target, count, init, rng)
@@ -68,7 +70,7 @@ def search(
         return ModeSearch([], starts, widths)
     evaluate = evaluator(target, gradients=True)
     paths = ascend(evaluate, starts, widths)
-    # Rounding spoils the end of a climb into a neck, so look all along it.
+    # Rounding spoils the end of a path into a funnel, so look all along it.
     parts = (path[: n + 1] for path in paths for n in range(len(path)))
     spikes = [part[-1].log_density for part in parts if _ends_in_a_spike(part)]
     paths = [path for path in paths if path[-1].is_maximum and path[-1].metric.is_resolved]
@@ -82,32 +84,26 @@ def search(
 
 def _distinct(evaluate: Evaluate, ends: list[Laplace]) -> list[Laplace]:
     modes: list[Laplace] = []
-    for end in sorted(ends, key=lambda summit: -summit.log_density):
+    for end in sorted(ends, key=lambda point: -point.log_density):
         nearest = sorted(modes, key=lambda m: np.sum(end.metric.whiten(m.metric.centre[None]) ** 2))
-        if not any(_connected(evaluate, end, mode) for mode in nearest[:4]):
+        apart = partial(are_separate, lambda z: evaluate(z)[0], end.metric.centre, end.log_density)
+        if all(apart(mode.metric.centre, 16) for mode in nearest[:4]):
             modes.append(end)
-    return sorted(modes, key=lambda summit: -summit.log_mass)
+    return sorted(modes, key=lambda point: -point.log_mass)
 
 
 def _ends_in_a_spike(path: list[Laplace]) -> bool:
-    """Say whether a maximum, like a funnel's neck, has far less mass than a point on the way.
+    """Say whether a maximum, like a funnel's tip, has far less mass than a point on the way.
 
     Away from a maximum the estimate of the log mass is rough, by up to a unit for each parameter.
     """
     margin = 15.0 + len(path[-1].metric.centre)
-    return path[-1].log_mass < max(summit.log_mass for summit in path) - margin
-
-
-def _connected(evaluate: Evaluate, lower: Laplace, higher: Laplace) -> bool:
-    """Say whether the straight path from one maximum to a higher one has no real dip."""
-    fractions = np.linspace(0, 1, 18)[1:-1, None]
-    line = lower.metric.centre + fractions * (higher.metric.centre - lower.metric.centre)
-    return bool(evaluate(line)[0].min() > lower.log_density - 1.0)
+    return path[-1].log_mass < max(point.log_mass for point in path) - margin
 
 
 def place_chains(
     target: Target, found: ModeSearch, chains: int, rng: np.random.Generator
-) -> tuple[Metric, np.ndarray, bool]:
+) -> tuple[Metric, Points, bool]:
     """Return the first metric, each chain's start, and whether the posterior ends at a wall.
 
     A wall is a place near the mode where the density drops to zero without a constraint saying so.
@@ -136,9 +132,7 @@ def place_chains(
     return metric, z, walled
 
 
-def global_mode(
-    target: Target, found: ModeSearch, shape: Metric | Mixture, z: np.ndarray
-) -> np.ndarray:
+def global_mode(target: Target, found: ModeSearch, shape: Metric | Mixture, z: Points) -> Vector:
     """Return the maximum of the density of the model's own values, given posterior draws `z`.
 
     `shape` is what the sampler learnt of the posterior.
@@ -152,9 +146,9 @@ def global_mode(
         centres = [mode.metric.centre for mode in found.modes[: 64 if several else 8]]
         starts = np.array([*z[order[: 16 if several else 1]], *centres])
         ends = [path[-1] for path in ascend(evaluate, starts, metric.widths)]
-        return max(ends, key=lambda summit: summit.log_density).metric.centre
+        return max(ends, key=lambda point: point.log_density).metric.centre
 
-    def loss(u: np.ndarray) -> float:
+    def loss(u: Vector) -> float:
         return float(-evaluate((best + metric.step(u))[None])[0][0])
 
     simplex = 0.3 * np.eye(len(best) + 1, len(best), k=-1)

@@ -1,20 +1,20 @@
 """Population Monte Carlo for a program: from the modes to a proposal, and on to judged draws."""
 
 import math
-from concurrent.futures import Executor
-from typing import Any
+from collections import deque
 
 import numpy as np
 from tqdm import tqdm
 
 from pdfbayes.engine.modes import ModeSearch
-from pdfbayes.engine.options import Options
 from pdfbayes.engine.samplers import walkers
+from pdfbayes.engine.samplers.density import ChainDraws, Vector
+from pdfbayes.engine.samplers.metric import Matrix
 from pdfbayes.engine.samplers.mixture import Mixture, equal_mixture
 from pdfbayes.engine.samplers.population import MOST_CANDIDATES, ImportanceSampler, Resampler, adapt
-from pdfbayes.engine.sampling import Sample, draw_limits, enough, judged, site_values
+from pdfbayes.engine.sampling import Arrays, Run, Sample
 from pdfbayes.engine.target.program import Target
-from pdfbayes.engine.tree import Labels
+from pdfbayes.types import Json
 
 MAX_SIZE = 50  # with more parameters a mixture seldom fits well enough to be the first choice
 _MAX_MISSED = 0.01
@@ -40,10 +40,10 @@ def find_proposal(
     patches = walkers.explore(target, centres, roots, np.resize(labels, walkers.COUNT), rng)
     bar.set_description("Adapting", refresh=False)
     broad = equal_mixture([np.median(found.starts, axis=0)], [1.5 * prior])
-    return adapt(target, patches, broad, rng, bar.update)
+    return adapt(target, patches, broad, rng, bar)
 
 
-def _no_wider(root: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _no_wider(root: Matrix, widths: Vector) -> Matrix:
     """Narrow to the prior those directions in which a maximum has next to no curvature."""
     axes, lengths, _ = np.linalg.svd(root / widths[:, None])
     return widths[:, None] * axes * lengths.clip(max=1.0) if lengths.max() > 1 else root
@@ -59,62 +59,36 @@ def coverage_problems(missed: float) -> list[str]:
     ]
 
 
-def sample_population(
-    target: Target,
-    found: ModeSearch,
-    chains: int,
-    options: Options,
-    labels: Labels,
-    rng: np.random.Generator,
-    threads: Executor,
-    bar: tqdm,
-) -> tuple[Sample, Mixture, dict[str, Any]]:
+def sample_population(run: Run) -> tuple[Sample, Mixture, Json]:
     """Return draws that meet the criteria or a limit, their proposal, and a record of the run."""
-    stream = ImportanceSampler(target, find_proposal(target, found, rng, bar), rng)
-    resampler = Resampler(stream, chains)
-    result, missed = _resample(target, resampler, options, labels, threads, bar)
+    proposal = find_proposal(run.target, run.found, run.rng, run.bar)
+    source = ImportanceSampler(run.target, proposal, run.rng)
+    resampler = Resampler(source, run.chains)
+    sample, missed = _resample(run, resampler)
     # A rare, large weight holds a chain for long, unless each step has many candidates.
-    if not (result.verdict.converged or options.max_draws) and resampler.candidates < 50:
-        resampler = Resampler(stream, chains, MOST_CANDIDATES)
-        result, missed = _resample(target, resampler, options, labels, threads, bar)
-    record: dict[str, Any] = {"sampler": "pmc", "components": len(stream.proposal.weights)}
-    record |= {"efficiency": stream.effective / stream.count, "weighted_draws": stream.count}
-    if target.program.roles.is_normalised and not target.program.roles.unclear:
-        record |= {"log_z": stream.log_integral, "log_z_error": math.hypot(stream.error, missed)}
-    return result, stream.proposal, record
+    if not (sample.verdict.converged or run.options.max_draws) and resampler.candidates < 50:
+        sample, missed = _resample(run, Resampler(source, run.chains, MOST_CANDIDATES))
+    record: Json = {"sampler": "pmc", "components": len(proposal.weights)}
+    record |= {"efficiency": source.effective / source.count, "weighted_draws": source.count}
+    if run.target.program.roles.is_normalised and not run.target.program.roles.unclear:
+        record |= {"log_z": source.log_integral, "log_z_error": math.hypot(source.error, missed)}
+    return sample, proposal, record
 
 
-def _resample(
-    target: Target,
-    resampler: Resampler,
-    options: Options,
-    labels: Labels,
-    threads: Executor,
-    bar: tqdm,
-) -> tuple[Sample, float]:
+def _resample(run: Run, resampler: Resampler) -> tuple[Sample, float]:
     """Lengthen the chains until they converge or may not; also return the share that is missed."""
-    stream, chains = resampler.stream, resampler.chains
-    length, limit = draw_limits(options, chains)
-    if options.max_draws is None:
-        most = _MOST_POINTS * max(1.0, options.ess / 4000)
-        limit = min(limit, max(length, math.ceil(most / (chains * resampler.candidates))))
-    bar.set_description("Sampling", refresh=False)
-    bar.reset(length)
+    (first, limit), missed = run.limits, 0.0
+    if run.options.max_draws is None:
+        most = _MOST_POINTS * max(1.0, run.options.ess / 4000)
+        limit = min(limit, max(first, math.ceil(most / (run.chains * resampler.candidates))))
+
+    def advance(n: int) -> tuple[ChainDraws, Arrays]:
+        z, lp = resampler.advance(min(n, max(n // 10, 25)))
+        return z, {"lp": lp, "diverging": np.zeros(lp.shape, bool)}
+
+    def check(_: ChainDraws) -> list[str]:
+        nonlocal missed
+        return coverage_problems(missed := resampler.source.missed())
+
     resampler.advance(10)
-    z, lp = np.empty((chains, 0, stream.proposal.centres.shape[1])), np.empty((chains, 0))
-    while True:
-        bar.total = length
-        while z.shape[1] < length:
-            more = resampler.advance(min(length - z.shape[1], max(length // 20, 25)))
-            z, lp = (np.concatenate(both, axis=1) for both in zip((z, lp), more, strict=True))
-            bar.update(z.shape[1] - bar.n)
-        stats = {"lp": lp, "diverging": np.zeros(lp.shape, bool)}
-        problems = coverage_problems(missed := stream.missed())
-        result = judged(
-            target, z, site_values(target, z), stats, options, labels, threads, problems
-        )
-        if result.verdict.converged or length >= limit:
-            return result, missed
-        length = min(
-            limit, max(enough(result.verdict, length, options.ess), 3 * length * bool(problems))
-        )
+    return deque(run.samples(advance, check, limit), maxlen=1).pop(), missed

@@ -1,25 +1,33 @@
 """Warming up and sampling until the convergence criteria hold or a limit is reached."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
-from pdfbayes.engine.modes import REAL_WEIGHT, ModeSearch
+from pdfbayes.engine.modes import REAL_WEIGHT, ModeSearch, place_chains
 from pdfbayes.engine.options import Options
-from pdfbayes.engine.samplers.chains import CHUNK, Chains
-from pdfbayes.engine.samplers.density import in_batches
-from pdfbayes.engine.samplers.warmup import Tuning, first_tuning, warm_up
+from pdfbayes.engine.samplers.chains import CHUNK, Chains, default_chains
+from pdfbayes.engine.samplers.density import ChainDraws, Vector, in_batches
+from pdfbayes.engine.samplers.kernels import HMC, Kernel, Metropolis
+from pdfbayes.engine.samplers.metric import Metric
 from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.target.sites import Values
 from pdfbayes.engine.tree import Labels
 from pdfbayes.engine.verdict import MAX_DIVERGENT_FRACTION, MAX_R_HAT, Verdict, judge
 from pdfbayes.stats.diagnostics import Diagnostics, diagnose
+from pdfbayes.types import Json
 
+Arrays: TypeAlias = dict[str, np.ndarray]
+
+# With more parameters a random walk is too slow to be worth choosing for the sake of a wall.
+_MAX_WALK_SIZE = 30
 _ATTEMPTS = 3
 _FIRST_DRAWS = 250
 _DEFAULT_MAX_DRAWS = 5000
@@ -29,12 +37,12 @@ _DEFAULT_MAX_DRAWS = 5000
 class Sample:
     """The draws that count; every array starts with the axes (chain, draw)."""
 
-    z: np.ndarray
-    values: dict[str, np.ndarray]
-    stats: dict[str, np.ndarray]
+    z: ChainDraws
+    values: Arrays
+    stats: Arrays
     diagnostics: dict[str, Diagnostics]
     verdict: Verdict
-    missed_a_mode: bool = False
+    missed_a_mode: bool
 
 
 @jax.jit
@@ -42,83 +50,28 @@ def _values(target: Target, z: jax.Array) -> tuple[Values, Values]:
     return jax.vmap(target.values)(z), target.observed(z[0])
 
 
-def site_values(target: Target, z: np.ndarray) -> dict[str, np.ndarray]:
+def site_values(target: Target, z: np.ndarray) -> Arrays:
     """Return the latent and deterministic sites at points `z` of shape (..., parameter)."""
     flat = in_batches(lambda z: _values(target, z)[0], z.reshape(-1, z.shape[-1]), 200)
     return {n: flat[n].reshape(z.shape[:-1] + flat[n].shape[1:]) for n in target.program.names}
 
 
-def observed_values(target: Target, z: np.ndarray) -> dict[str, np.ndarray]:
+def observed_values(target: Target, z: Vector) -> Arrays:
     """Return the observed sites at the point `z`."""
     return jax.device_get(_values(target, np.tile(z, (200, 1)))[1])
 
 
-def sample(
-    target: Target,
-    chains: Chains,
-    found: ModeSearch,
-    options: Options,
-    labels: Labels,
-    threads: Executor,
-    bar: tqdm,
-) -> tuple[Sample, dict[str, float]]:
-    """Return the final draws and the tuning behind them.
-
-    An attempt whose first draws diverge or barely mix is thrown away, and the next one warms up
-    for longer, with smaller steps if there were divergences.
-    """
-    first, limit = draw_limits(options, chains.count)
-    tuning, warm_up_draws = first_tuning(chains), 0
-    acceptance = options.acceptance or (0.9 if tuning.hamiltonian else 0.23 + 0.21 / chains.size)
-    for attempt in range(_ATTEMPTS):
-        bar.set_description("Warming up", refresh=False)
-        bar.reset(200 * 2**attempt)
-        tuning, made = warm_up(chains, tuning, acceptance, 2**attempt, partial(_tick, bar))
-        warm_up_draws += made
-        bar.set_description("Sampling", refresh=False)
-        bar.reset(0)
-        run = _Run(target, chains, tuning, found, options, labels, threads)
-        result = run.extend(first, bar)
-        while not result.verdict.converged and run.length < limit and not result.missed_a_mode:
-            verdict = result.verdict
-            diverges = verdict.divergences > 2 * MAX_DIVERGENT_FRACTION * verdict.draws
-            stalls = verdict.min_ess_bulk < 0.02 * verdict.draws
-            if attempt < _ATTEMPTS - 1 and (diverges or stalls):
-                break
-            if verdict.divergences > MAX_DIVERGENT_FRACTION * limit * chains.count:
-                break
-            result = run.extend(min(limit, enough(verdict, run.length, options.ess)), bar)
-        diverged = result.stats["diverging"].mean() > MAX_DIVERGENT_FRACTION
-        if (
-            result.verdict.converged
-            or result.missed_a_mode
-            or (run.length >= limit and not diverged)
-        ):
-            break
-        if diverged and attempt < _ATTEMPTS - 1:
-            acceptance = 1 - (1 - acceptance) / 4
-    used = {"acceptance": acceptance, "step_size": tuning.step_size, "path_length": tuning.length}
-    return result, used | {"warm_up_draws": warm_up_draws}
-
-
-def draw_limits(options: Options, chains: int) -> tuple[int, int]:
-    """Return how many draws each chain makes before the first check, and at most."""
-    wanted = math.ceil(options.ess / chains)
-    limit = options.max_draws or max(_DEFAULT_MAX_DRAWS, 20 * wanted)
-    return min(limit, max(_FIRST_DRAWS, wanted, math.ceil(4000 / chains))), limit
-
-
 def judged(
     target: Target,
-    z: np.ndarray,
-    values: dict[str, np.ndarray],
-    stats: dict[str, np.ndarray],
+    z: ChainDraws,
+    values: Arrays,
+    stats: Arrays,
     options: Options,
     labels: Labels,
     threads: Executor | None,
-    problems: list[str],
+    missed: Sequence[str],
 ) -> Sample:
-    """Return draws with their diagnostics, and a verdict that includes other `problems`."""
+    """Return draws with their diagnostics and verdict; `missed` tells of parts left unsampled."""
     values = {name: values[name] for name in target.program.names}
     each = threads.map if threads else map
     diagnostics = dict(zip(values, each(diagnose, values.values()), strict=True))
@@ -130,16 +83,67 @@ def judged(
         for name in moved
         if not (np.all(moved[name]) and np.isfinite(values[name]).all())
     ]
-    verdict = judge(diagnostics, stats["diverging"], options.ess, labels, problems + frozen)
-    return Sample(z, values, stats, diagnostics, verdict)
+    verdict = judge(diagnostics, stats["diverging"], options.ess, labels, [*missed, *frozen])
+    return Sample(z, values, stats, diagnostics, verdict, bool(missed))
 
 
-def _tick(bar: tqdm, n: int) -> None:
-    bar.total = max(bar.total or 0, bar.n + n)
-    bar.update(n)
+@dataclass(frozen=True)
+class Run:
+    """One fit after its search for modes: what every sampler is given."""
+
+    target: Target
+    found: ModeSearch
+    options: Options
+    labels: Labels
+    rng: np.random.Generator
+    bar: tqdm
+    threads: Executor
+
+    @property
+    def chains(self) -> int:
+        """The number of chains."""
+        return self.options.chains or default_chains()
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """How many draws each chain makes before the first check, and at most."""
+        wanted = math.ceil(self.options.ess / self.chains)
+        limit = self.options.max_draws or max(_DEFAULT_MAX_DRAWS, 20 * wanted)
+        return min(limit, max(_FIRST_DRAWS, wanted, math.ceil(4000 / self.chains))), limit
+
+    def samples(
+        self,
+        advance: Callable[[int], tuple[ChainDraws, Arrays]],
+        check: Callable[[ChainDraws], list[str]],
+        limit: int,
+    ) -> Iterator[Sample]:
+        """Yield ever longer samples, until one has converged or has `limit` draws in each chain.
+
+        `advance(n)` returns up to n more draws with their statistics, and `check` says what parts
+        of the posterior some draws have missed.
+        """
+        target, options, bar, length, made = self.target, self.options, self.bar, self.limits[0], 0
+        bar.set_description("Sampling", refresh=False)
+        bar.reset(length)
+        parts = []
+        while made < limit:
+            bar.total = length
+            while made < length:
+                z, stats = advance(length - made)
+                parts.append((z, site_values(target, z), stats))
+                made += z.shape[1]
+                bar.update(z.shape[1])
+            z, values, stats = jax.tree.map(lambda *arrays: np.hstack(arrays), *parts)
+            parts, missed = [(z, values, stats)], check(z)
+            sample = judged(target, z, values, stats, options, self.labels, self.threads, missed)
+            yield sample
+            if sample.verdict.converged:
+                return
+            enough = _enough(sample.verdict, made, options.ess)
+            length = min(limit, max(enough, 3 * made * bool(missed)))
 
 
-def enough(verdict: Verdict, length: int, ess: float) -> int:
+def _enough(verdict: Verdict, length: int, ess: float) -> int:
     """Estimate the chain length that meets the criteria; R-hat - 1 falls as 1/length."""
     shortfall = max(
         ess / max(min(verdict.min_ess_bulk, verdict.min_ess_tail), 1.0),
@@ -148,59 +152,60 @@ def enough(verdict: Verdict, length: int, ess: float) -> int:
     return CHUNK * math.ceil(length * np.clip(1.15 * shortfall, 1.3, 4.0) / CHUNK)
 
 
-class _Run:
-    """Draws made with one fixed tuning."""
+def sample_chains(run: Run, kernel: Kernel | None) -> tuple[Sample, Metric, Json]:
+    """Return the final draws of Markov chains, their metric, and a record of their tuning.
 
-    def __init__(
-        self,
-        target: Target,
-        chains: Chains,
-        tuning: Tuning,
-        found: ModeSearch,
-        options: Options,
-        labels: Labels,
-        threads: Executor,
-    ) -> None:
-        self.target, self.chains, self.tuning, self.found = target, chains, tuning, found
-        self.options, self.labels, self.threads = options, labels, threads
-        self.length = 0
-        self._parts: list[tuple] = []
+    An attempt whose first draws diverge or barely mix is thrown away, and the next one warms up
+    for longer, with smaller steps if there were divergences.
+    """
+    metric, z, walled = place_chains(run.target, run.found, run.chains, run.rng)
+    kernel = kernel or (Metropolis() if walled and z.shape[1] <= _MAX_WALK_SIZE else HMC())
+    chains = Chains(run.target, kernel, metric, z, int(run.rng.integers(2**32)), run.threads)
+    usual = 0.9 if kernel.uses_gradients else 0.23 + 0.21 / chains.size
+    acceptance, most, warm_up_draws = run.options.acceptance or usual, run.limits[1] * run.chains, 0
 
-    def extend(self, length: int, bar: tqdm) -> Sample:
-        """Sample until each chain has `length` draws, and judge them all."""
-        bar.total = length
-        while self.length < length:
-            transitions = np.arange(self.length, min(self.length + CHUNK, length))
-            state, info = self.chains.advance(
-                self.tuning.step_size, self.tuning.counts(transitions)
-            )
-            z = self.chains.metric.position(state.position)
-            stats = {"lp": state.logdensity, **info._asdict()}
-            self._parts.append((z, site_values(self.target, z), stats))
-            self.length += len(transitions)
-            bar.update(len(transitions))
-        self._parts = [jax.tree.map(lambda *a: np.concatenate(a, axis=1), *self._parts)]
-        z, values, stats = self._parts[0]
-        missed = self._missed_modes(z.reshape(-1, z.shape[-1]))
-        checks = (self.options, self.labels, self.threads, missed)
-        return replace(judged(self.target, z, values, stats, *checks), missed_a_mode=bool(missed))
+    def advance(n: int) -> tuple[ChainDraws, Arrays]:
+        state, info = chains.advance(min(n, CHUNK))
+        return chains.metric.position(state.position), {"lp": state.logdensity, **info._asdict()}
 
-    def _missed_modes(self, z: np.ndarray) -> list[str]:
-        weights, shares = self.found.weights, self.found.shares(z[:: max(1, len(z) // 4000)])
-        # Laplace weights are rough, so only a mode that is all but empty counts as missed.
-        missed = np.flatnonzero((weights >= REAL_WEIGHT) & (shares < weights / 10))
-        if not missed.size:
-            return []
-        heaviest = self.found.modes[missed[0]].metric.centre
-        sampled = self.found.modes[shares.argmax()].metric
-        values = site_values(self.target, np.array([heaviest, sampled.centre]))
-        apart = self.target.program.layout.split(abs(heaviest - sampled.centre) / sampled.widths)
-        name = max(apart, key=lambda name: np.max(apart[name], initial=0.0))
-        there, here = (np.array2string(v, precision=4, threshold=6) for v in values[name])
-        return [
-            f"The chains missed {missed.size} of the {len(weights)} separate modes that the search "
-            f"found, with about {weights[missed].sum():.0%} of the probability. One is at {name} = "
-            f"{there}; the chains are near {name} = {here}. Weigh them with sampler='pmc'. If that "
-            "fails, break the symmetry with a constraint, fit each mode under a prior that "
-            "excludes the others, or pass a proposal that jumps between them."
-        ]
+    for attempt in range(_ATTEMPTS):
+        run.bar.set_description("Warming up", refresh=False)
+        run.bar.reset(200 * 2**attempt)
+        warm_up_draws += chains.warm_up(acceptance, 2**attempt, run.bar)
+        can_retry = attempt < _ATTEMPTS - 1
+        for sample in run.samples(advance, partial(_missed_modes, run), run.limits[1]):
+            verdict = sample.verdict
+            diverges = verdict.divergences > 2 * MAX_DIVERGENT_FRACTION * verdict.draws
+            stalls = verdict.min_ess_bulk < 0.02 * verdict.draws
+            hopeless = sample.missed_a_mode or verdict.divergences > MAX_DIVERGENT_FRACTION * most
+            if hopeless or (can_retry and (diverges or stalls)):
+                break
+        diverged = verdict.divergences > MAX_DIVERGENT_FRACTION * verdict.draws
+        if verdict.converged or sample.missed_a_mode or (verdict.draws >= most and not diverged):
+            break
+        if diverged and can_retry:
+            acceptance = 1 - (1 - acceptance) / 4
+    step_size, length = map(float, chains.tuning[:2])
+    record = {"sampler": kernel.name, "acceptance": acceptance, "warm_up_draws": warm_up_draws}
+    return sample, chains.metric, record | {"step_size": step_size, "path_length": length}
+
+
+def _missed_modes(run: Run, chains: ChainDraws) -> list[str]:
+    found, z = run.found, chains.reshape(-1, chains.shape[-1])
+    weights, shares = found.weights, found.shares(z[:: max(1, len(z) // 4000)])
+    # Laplace weights are rough, so only a mode that is all but empty counts as missed.
+    missed = np.flatnonzero((weights >= REAL_WEIGHT) & (shares < weights / 10))
+    if not missed.size:
+        return []
+    heaviest, sampled = found.modes[missed[0]].metric.centre, found.modes[shares.argmax()].metric
+    values = site_values(run.target, np.array([heaviest, sampled.centre]))
+    apart = run.target.program.layout.split(abs(heaviest - sampled.centre) / sampled.widths)
+    name = max(apart, key=lambda name: np.max(apart[name], initial=0.0))
+    there, here = (np.array2string(v, precision=4, threshold=6) for v in values[name])
+    return [
+        f"The chains missed {missed.size} of the {len(weights)} separate modes that the search "
+        f"found, with about {weights[missed].sum():.0%} of the probability. One is at {name} = "
+        f"{there}; the chains are near {name} = {here}. Weigh them with sampler='pmc'. If that "
+        "fails, break the symmetry with a constraint, fit each mode under a prior that "
+        "excludes the others, or pass a proposal that jumps between them."
+    ]

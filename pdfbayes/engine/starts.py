@@ -1,30 +1,27 @@
 """Finding points at which a model's density is finite, or saying why there are none."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Array, UInt32
 from scipy.spatial import KDTree
 
-from pdfbayes.engine.samplers.density import evaluator, in_batches
+from pdfbayes.engine.samplers.density import PerPoint, Points, Vector, evaluator, in_batches
 from pdfbayes.engine.target import sites
 from pdfbayes.engine.target.program import Target
 from pdfbayes.errors import InputError, ModelError, unknown
+from pdfbayes.types import Data
 
 _CANDIDATES = 256
 _ATTEMPTS = 16
 _FEW_PARAMETERS = 6  # with more, draws are too sparse to have neighbours
 
-# Optimising a random number generator takes seconds, and saves microseconds on so few draws.
-_quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
-
 
 def find_starts(
-    target: Target, count: int, init: Mapping[str, Any] | None, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return up to `count` starts of shape (start, parameter), and each coordinate's prior width.
+    target: Target, count: int, init: Data | None, rng: np.random.Generator
+) -> tuple[Points, Vector]:
+    """Return up to `count` starts, and each coordinate's prior width.
 
     Half are the best of many draws from the prior, and half are taken as they come, which keeps
     them spread over the basins of different modes. With few parameters, draws that beat all their
@@ -53,23 +50,22 @@ def find_starts(
     return z[list(dict.fromkeys(order))[:count]], widths
 
 
-def _beats_its_neighbours(z: np.ndarray, value: np.ndarray) -> np.ndarray:
+def _beats_its_neighbours(z: Points, value: PerPoint) -> np.ndarray:
     ranks = z.argsort(axis=0).argsort(axis=0)
     neighbours = KDTree(ranks).query(ranks, np.arange(min(len(z), 4 * z.shape[1] + 1)) + 1)[1]
     return value >= value[neighbours].max(axis=1)
 
 
-def prior_draws(target: Target, count: int, rng: np.random.Generator) -> np.ndarray:
+def prior_draws(target: Target, count: int, rng: np.random.Generator) -> Points:
     """Return draws of the latent sites' own priors, or guesses where those cannot be drawn."""
     words = rng.integers(2**32, size=(count, 2), dtype=np.uint32)
-    return in_batches(partial(_draw, target), words, _CANDIDATES)
+    return in_batches(partial(_draw, target, {}), words, _CANDIDATES)
 
 
-def _given_start(target: Target, init: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
+def _given_start(target: Target, init: Data, rng: np.random.Generator) -> Vector:
     """Return the best point with the values `init`, among prior draws of the other sites."""
     z = jax.ShapeDtypeStruct((target.program.layout.size,), float)
-    shapes, latent = jax.eval_shape(target.values, z), dict(target.program.layout.shapes)
-    values = {}
+    shapes, latent, values = jax.eval_shape(target.values, z), target.program.latent, {}
     for name, value in init.items():
         if name not in latent:
             raise InputError(unknown("parameter in init", name, latent))
@@ -79,7 +75,7 @@ def _given_start(target: Target, init: Mapping[str, Any], rng: np.random.Generat
             wanted = f"numbers of shape {shapes[name].shape}"
             raise InputError(f"init['{name}'] must be {wanted}; got {value!r:.80}.") from None
     words = rng.integers(2**32, size=(_CANDIDATES, 2), dtype=np.uint32)
-    drawn = np.unique(_draw_given(target, words, values), axis=0)
+    drawn = np.unique(_draw(target, values, words), axis=0)
     density = evaluator(target, target.program.differentiable)(drawn)[0]
     density[~np.isfinite(drawn).all(axis=1)] = -np.inf
     if not np.isfinite(density.max()):
@@ -90,24 +86,21 @@ def _given_start(target: Target, init: Mapping[str, Any], rng: np.random.Generat
     return drawn[density.argmax()]
 
 
-@_quick_jit
-def _draw_given(target: Target, words: jax.Array, values: sites.Values) -> jax.Array:
-    def draw(key: jax.Array) -> jax.Array:
-        traced = sites.trace_prior(target.model, key, values)
+# Optimising a random number generator takes seconds, and saves microseconds on so few draws.
+@partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+def _draw(target: Target, given: sites.Values, words: UInt32[Array, "point 2"]) -> Array:
+    def with_given(key: Array) -> Array:
+        traced = sites.trace_prior(target.model, key, given)
         return target.program.layout.join(sites.unconstrain(traced, key))
 
-    return jax.vmap(draw)(jax.random.wrap_key_data(words, impl="threefry2x32"))
+    keys = jax.random.wrap_key_data(words, impl="threefry2x32")
+    return jax.vmap(with_given if given else target.draw)(keys)
 
 
-@_quick_jit
-def _draw(target: Target, words: jax.Array) -> jax.Array:
-    return jax.vmap(target.draw)(jax.random.wrap_key_data(words, impl="threefry2x32"))
-
-
-def _explain(target: Target, z: np.ndarray) -> str:
+def _explain(target: Target, z: Points) -> str:
     """Name the site that fails most often at the points `z`."""
 
-    def terms(z: jax.Array) -> sites.Values:
+    def terms(z: Array) -> sites.Values:
         return sites.evaluate(target.model, target.program.layout.split(z)).log_densities
 
     order = [*target.program.names]

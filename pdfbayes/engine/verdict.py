@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from jaxtyping import Bool
 
 from pdfbayes.engine.tree import Labels
 from pdfbayes.stats.diagnostics import Diagnostics
+
+Each = TypeVar("Each", float, np.ndarray)  # a figure of one fit, or of each in a batch
 
 MAX_R_HAT = 1.01
 MAX_DIVERGENT_FRACTION = 1e-3
@@ -45,9 +49,14 @@ class Verdict:
         return "\n".join([self.headline, *(f"  - {problem}" for problem in self.problems)])
 
 
+def failures(r_hat: Each, size: Each, divergent: Each, ess: float) -> Bool[np.ndarray, "3 ..."]:
+    """Say whether the worst R-hat, the least ESS, and the share of divergences each fall short."""
+    return ~np.array([r_hat < MAX_R_HAT, size >= ess, divergent <= MAX_DIVERGENT_FRACTION])
+
+
 def judge(
     diagnostics: Mapping[str, Diagnostics],
-    diverging: np.ndarray,
+    diverging: Bool[np.ndarray, "..."],
     ess: float,
     labels: Labels,
     other_problems: list[str],
@@ -56,25 +65,25 @@ def judge(
     r_hat, worst_mixed = _worst({name: d.r_hat for name, d in diagnostics.items()}, 1, labels)
     bulk, worst_bulk = _worst({name: d.ess_bulk for name, d in diagnostics.items()}, -1, labels)
     tail, worst_tail = _worst({name: d.ess_tail for name, d in diagnostics.items()}, -1, labels)
-    problems = list(other_problems)
+    problems, (size, where) = list(other_problems), min((bulk, worst_bulk), (tail, worst_tail))
+    unmixed, too_few, diverged = failures(r_hat, size, diverging.mean(), ess)
     if not np.isfinite(r_hat):
         problems.append(
             "The chains did not move. Check that the posterior is proper and that the model's "
             "density is continuous, or try sampler='metropolis'."
         )
-    elif r_hat >= MAX_R_HAT:
+    elif unmixed:
         problems.append(
             f"The chains disagree: R-hat is {r_hat:.4f} for {worst_mixed}, and must be below "
             f"{MAX_R_HAT}. Raise max_draws. If it stays high, look in the trace plots for separate "
             "modes, or for a parameter that neither the data nor a proper prior holds in place."
         )
-    if min(bulk, tail) < ess:
-        size, where = min((bulk, worst_bulk), (tail, worst_tail))
+    if too_few and where:
         problems.append(
             f"There are too few effective draws: {size:.0f} for {where}, and {ess:.0f} are "
             "wanted. Raise max_draws, or reparametrise strongly curved directions."
         )
-    if diverging.mean() > MAX_DIVERGENT_FRACTION:
+    if diverged:
         problems.append(
             f"{diverging.mean():.2%} of the transitions diverged, and at most "
             f"{MAX_DIVERGENT_FRACTION:.1%} may: part of the posterior was not explored. Write "

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import betaincinv, ndtr
 
 from pdfbayes.engine.batches.result import Toys
-from pdfbayes.engine.batches.studies import by_point, with_truth
 from pdfbayes.engine.elements import Names
 from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, Plot, canvas, panel
 
@@ -17,7 +16,7 @@ _MOST_PANELS = 6
 
 def _scan_axis(toys: Toys, ax: Any) -> np.ndarray:
     """Label the x axis with the scan, and return the place of each point."""
-    scan, labels = toys.study["scan"], [label for label, _ in by_point(toys)]
+    scan, labels = toys.study["scan"], [label for label, _ in toys.by_point()]
     if len(scan) == 1:
         ((name, values),) = scan.items()
         if all(isinstance(value, int | float) for value in values):
@@ -72,7 +71,7 @@ def discovery(toys: Toys, thresholds: Sequence[float] = (0.01, 1e-4), *, ax: Any
 
 
 def _panels(toys: Toys, names: Names) -> tuple[Plot, list[tuple[Any, str]]]:
-    chosen = with_truth(toys, names)[:_MOST_PANELS]
+    chosen = toys.with_truth(names)[:_MOST_PANELS]
     rows, columns = -(-len(chosen) // 3), min(len(chosen), 3)
     figure, axes = canvas(
         toys, rows, columns, (3.2 * columns + 1, 2.7 * rows + 0.5), wspace=0.25, hspace=0.5

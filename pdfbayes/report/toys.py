@@ -5,7 +5,6 @@ import pandas as pd
 
 from pdfbayes import registry
 from pdfbayes.engine.analysis import Analysis
-from pdfbayes.engine.batches import studies
 from pdfbayes.engine.batches.result import Toys
 from pdfbayes.engine.batches.settings import ToySettings
 from pdfbayes.io.typeset import Table
@@ -59,7 +58,7 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[Json, dict[str, str], str]:
     converted = analysis.converted_limit if (analysis := _analysis(toys)) else None
     if converted and converted.parameter in toys.names:
         limits = converted.function(toys.upper_limit(converted.parameter, asked.level))
-        tables[converted.key] = studies.spread(toys, limits)
+        tables[converted.key] = toys.spread(limits)
         text += f" The second table has the limit on {converted.title}."
         quoted = converted.key, f"Expected limit on {converted.title}"
     figure = expected_limits(toys, name, asked.level)

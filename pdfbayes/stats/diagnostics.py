@@ -8,7 +8,11 @@ draws, since ArviZ takes a quantity of size 1e-26 for a constant.
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Shaped
 from scipy import fft, special
+
+Halves = Shaped[np.ndarray, "quantity half_chain draw"]
+Each = Float[np.ndarray, "*quantity"]
 
 _CHUNK_SIZE = 64_000  # numbers handled at a time, to stay in the processor's cache
 
@@ -16,14 +20,16 @@ _CHUNK_SIZE = 64_000  # numbers handled at a time, to stay in the processor's ca
 class Diagnostics(NamedTuple):
     """One entry per quantity; NaN for one that is constant or not finite."""
 
-    r_hat: np.ndarray
-    ess_bulk: np.ndarray
-    ess_tail: np.ndarray
-    ess_mean: np.ndarray
+    r_hat: Each
+    ess_bulk: Each
+    ess_tail: Each
+    ess_mean: Each
 
 
-def diagnose(draws: np.ndarray, *, of_mean: bool = True) -> Diagnostics:
-    """Diagnose draws of shape (chain, draw, *quantity); `of_mean` adds the mean's ESS."""
+def diagnose(
+    draws: Shaped[np.ndarray, "chain draw *quantity"], *, of_mean: bool = True
+) -> Diagnostics:
+    """Diagnose each quantity's draws; `of_mean` adds the mean's ESS."""
     chains, n, *shape = draws.shape
     columns = draws.reshape(chains, n, -1)
     results = np.full((4, columns.shape[-1]), np.nan)
@@ -42,8 +48,7 @@ def diagnose(draws: np.ndarray, *, of_mean: bool = True) -> Diagnostics:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _diagnose_halves(halves: np.ndarray, scores: np.ndarray, of_mean: bool) -> list[np.ndarray]:
-    """Diagnose split chains of shape (quantity, half chain, draw)."""
+def _diagnose_halves(halves: Halves, scores: np.ndarray, of_mean: bool) -> list[Each]:
     count, total = len(halves), halves[0].size
     starts, middle = np.arange(0, halves.size, total)[:, None], total // 2
     order = np.argsort(halves.reshape(count, total), axis=1) + starts
@@ -77,13 +82,13 @@ def _normal_scores(ordered: np.ndarray, order: np.ndarray, scores: np.ndarray) -
     return result
 
 
-def _r_hat(halves: np.ndarray) -> np.ndarray:
+def _r_hat(halves: Halves) -> Each:
     n = halves.shape[-1]
     within = halves.var(axis=-1, ddof=1).mean(axis=-1)
     return np.sqrt((n - 1) / n + halves.mean(axis=-1).var(axis=-1, ddof=1) / within)
 
 
-def _ess(halves: np.ndarray) -> np.ndarray:
+def _ess(halves: Halves) -> Each:
     _, chains, n = halves.shape
     # Single precision is ample for autocorrelations of standardised draws, and twice as fast.
     means, length = halves.mean(axis=-1), fft.next_fast_len(2 * n, real=True)
@@ -91,9 +96,8 @@ def _ess(halves: np.ndarray) -> np.ndarray:
     np.subtract(halves, means[..., None], out=centred[..., :n], casting="same_kind")
     parts = fft.rfft(centred).view(np.float32)
     squares = np.einsum("qcf,qcf->qf", parts, parts)
-    covariance = fft.irfft(squares[:, ::2] + squares[:, 1::2], length)[:, :n] / np.float64(
-        n * chains
-    )
+    total = chains * n
+    covariance = fft.irfft(squares[:, ::2] + squares[:, 1::2], length)[:, :n] / np.float64(total)
     variance = covariance[:, :1] + means.var(axis=-1, ddof=1)[:, None]
     rho = 1 - (covariance[:, :1] * n / (n - 1) - covariance) / variance
     rho[:, 0] = 1
@@ -105,5 +109,4 @@ def _ess(halves: np.ndarray) -> np.ndarray:
     positive[:, -1] = False
     following = rho[np.arange(len(rho)), 2 * positive.sum(axis=1)].clip(0)
     tau = 2 * np.sum(np.minimum.accumulate(pairs, axis=1), axis=1, where=positive) - 1 + following
-    total = chains * n
     return np.where(variance[:, 0] > 0, total / np.maximum(tau, 1 / np.log10(total)), total)

@@ -2,206 +2,162 @@
 
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import nullcontext
+from operator import itemgetter
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jax import Device
+from tqdm import tqdm
 
 from pdfbayes.engine import modes
-from pdfbayes.engine.batches.block import Code, Pilot, fit_block
-from pdfbayes.engine.batches.summaries import SAMPLERS
+from pdfbayes.engine.batches.block import Code, Fitted, Own, Pilot, fit_block, with_row
+from pdfbayes.engine.batches.options import Request
+from pdfbayes.engine.batches.summaries import SAMPLERS, Indices, Summaries
 from pdfbayes.engine.evidence.choice import automatic
 from pdfbayes.engine.evidence.integral import Task
 from pdfbayes.engine.fitting import kernel_for
-from pdfbayes.engine.options import Options
 from pdfbayes.engine.posterior import draw_posterior
-from pdfbayes.engine.progress import progress_bar
-from pdfbayes.engine.samplers.metric import unit_metric
 from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.tree import Labels
-from pdfbayes.engine.verdict import MAX_DIVERGENT_FRACTION, MAX_R_HAT, Verdict
-from pdfbayes.errors import InputError
+from pdfbayes.engine.verdict import failures
+from pdfbayes.errors import InputError, unknown
 from pdfbayes.stats.diagnostics import diagnose
+from pdfbayes.types import Data
 
 # NumPyro keeps its handlers in a global, so only one thread may trace a program.
 TRACING = threading.RLock()
 
 _MAX_INDEPENDENCE_SIZE = 10
-_MAX_COMPILED_SIZE = 400  # beyond it, a matrix for each climber costs more than the engine does
+_MAX_COMPILED_SIZE = 400  # beyond it, a matrix for each start costs more than the engine does
 _MAX_EVIDENCE_ERROR = 0.05
 _BLOCK_NUMBERS = {"cpu": 2**17, "gpu": 2**25}  # of draws, in one call of the compiled code
 
-_compiled: set[Any] = set()
 
-
-class Outcome(NamedTuple):
-    """Some fits' `rows`, their draws of shape (row, quantity, draw), and columns of summaries."""
-
-    rows: np.ndarray
-    draws: np.ndarray | None
-    columns: dict[str, Any]
-    problem: str = ""
-
-
-def columns_of(verdict: Verdict) -> dict[str, Any]:
-    """Return the summaries of a fit by the engine."""
-    sizes = {"min_ess_bulk": verdict.min_ess_bulk, "min_ess_tail": verdict.min_ess_tail}
-    checks = {"max_r_hat": verdict.max_r_hat or np.nan, "divergences": verdict.divergences}
-    return sizes | checks | {"converged": verdict.converged, "sampler": SAMPLERS.index("engine")}
-
-
-def survey(target: Target, options: Options, init: Mapping[str, Any] | None) -> tuple[Pilot, bool]:
-    """Return the pilot for data like those of `target`, and whether that has several modes."""
-    rng = np.random.default_rng([options.seed, 0, 0])
-    found = modes.search(target, options.starts, init, rng)
-    metric = unit_metric(found.starts[0], found.widths)
-    metric = modes.place_chains(target, found, 1, rng)[0] if found.modes else metric
-    if metric.mixing is not None:
-        # A triangular root keeps its axes near the parameters', along which posteriors are skewed.
-        metric = metric._replace(mixing=np.linalg.qr(metric.mixing.T).R.T)
-    known = rng.standard_normal((3, len(found.widths))) * [[0], [3], [3]]
-    for place, mode in enumerate(found.modes[:3]):
-        known[place] = metric.whiten(mode.metric.centre[None])[0]
-    pool = metric.whiten(found.starts)
-    if target.program.roles.unnormalised:  # guesses under an improper prior reach 1e30
-        pool = pool.clip(-30, 30)
-    return Pilot(metric, known, np.resize(pool, (64, pool.shape[1]))), found.is_multimodal
-
-
-@dataclass(frozen=True)
 class Fitter:
-    """The samplers for data sets that differ from the `target`'s only in some of its arrays.
+    """The samplers for data sets that differ from the `target`'s only in some of its arrays."""
 
-    `sites` are diagnosed and returned, with the latent ones first.
-    """
+    def __init__(self, target: Target, request: Request, labels: Labels, init: Data | None) -> None:
+        self.target, self.request, self.init, program = target, request, init, target.program
+        self._search()
+        keep = program.names if request.keep is None else request.keep
+        for name in set(keep) - set(program.names):
+            raise InputError(unknown("site to keep", name, program.names))
+        # The parameters are diagnosed, whether they are kept or not.
+        self._sites, shapes = tuple(dict.fromkeys([*program.latent, *keep])), target.shapes
+        numbers = [(site, index) for site in self._sites for index in np.ndindex(shapes[site])]
+        self._is_latent = [site in program.latent for site, _ in numbers]
+        self._is_kept = [site in keep for site, _ in numbers]
+        self._site_of = [site for site, _ in numbers if site in keep]
+        self._names = [labels.element(site, index) for site, index in numbers if site in keep]
+        self._traced: set[tuple[Code, Device]] = set()
 
-    target: Target
-    pilot: Pilot
-    options: Options
-    sites: tuple[str, ...]
-    evidence: bool
-    init: Mapping[str, Any] | None = None
+    def _search(self) -> None:
+        """Search the target's own data for modes, from which the other fits start."""
+        rng = np.random.default_rng([self.request.options.seed, 0, 0])
+        found = modes.search(self.target, self.request.options.starts, self.init, rng)
+        metric = modes.place_chains(self.target, found, 1, rng)[0]
+        if metric.mixing is not None:
+            # A triangular root keeps its axes near the parameters', along which posteriors skew.
+            metric = metric._replace(mixing=np.linalg.qr(metric.mixing.T).R.T)
+        known = rng.standard_normal((3, len(found.widths))) * [[0], [3], [3]]
+        for place, mode in enumerate(found.modes[:3]):
+            known[place] = metric.whiten(mode.metric.centre)
+        pool = np.resize(metric.whiten(found.starts), (64, len(found.widths)))
+        if self.target.program.roles.unnormalised:  # guesses under an improper prior reach 1e30
+            pool = pool.clip(-30, 30)
+        self._pilot, self.is_multimodal = Pilot(metric, known, pool), found.is_multimodal
 
-    def fit(self, rows: Sequence[Any], indices: np.ndarray, device: Any) -> Iterator[Outcome]:
-        """Yield the last outcome of every fit; `rows` has a stack for each array that differs."""
-        pending, stubborn = np.arange(len(indices)), []
-        for rung, sampler, effort in self._rungs():
-            retry = []
-            for block, found in self._run(sampler, effort, rows, indices, pending, device):
-                outcome, passed = self._judged(block, found, effort)
-                columns = {name: values[passed] for name, values in outcome.columns.items()}
-                if passed.any():
-                    draws = np.asarray(outcome.draws)[passed]
-                    yield Outcome(block[passed], draws, columns | {"sampler": SAMPLERS.index(rung)})
-                stubborn += block[~found["is_alone"]].tolist()
-                retry += block[~passed & found["is_alone"]].tolist()
+    def fit(self, indices: Indices, own: Own, truth: Data, device: Device) -> Summaries:
+        """Make the fits; a request with a null model gets ln Z in place of its Bayes factors."""
+        found = Summaries.blank(self._names, indices, self.request.draws, bool(self.request.null))
+        for site in truth.keys() & self._site_of:
+            columns = np.equal(self._site_of, site)
+            found.arrays["truth"][:, columns] = np.reshape(truth[site], (len(indices), -1))
+        pending = np.arange(len(indices))
+        for sampler, effort in self._attempts():
+            retry: list[int] = []
+            for rows, fitted in self._blocks(sampler, effort, own, indices, pending, device):
+                passed = self._enter(found, rows, fitted, sampler, effort)
+                retry += rows[~passed & fitted.has_one_mode].tolist()
             pending = np.array(retry, int)
-        for row in [*stubborn, *pending]:
-            data = [
-                fixed if each is None else jnp.asarray(each[row], fixed.dtype)
-                for fixed, each in zip(self.target.data, rows, strict=True)
-            ]
+        for row in np.flatnonzero(~found.arrays["converged"]).tolist():
             with TRACING:
-                outcome = self._by_engine(Target(self.target.program, data), indices[row], row)
-            yield outcome
+                self._by_engine(found, row, with_row(self.target, own, row))
+        return found
 
-    def _rungs(self) -> list[tuple[str, str, int]]:
-        """Return each one's name, its sampler and its effort."""
-        program, rungs = self.target.program, []
-        if self.options.sampler != "auto" or program.layout.size > _MAX_COMPILED_SIZE:
+    def _attempts(self) -> list[tuple[str, int]]:
+        """Return the compiled samplers to try in turn, each with its effort."""
+        size, smooth = self.target.program.layout.size, self.target.program.differentiable
+        if self.request.options.sampler != "auto" or size > _MAX_COMPILED_SIZE:
             return []
-        if program.layout.size <= _MAX_INDEPENDENCE_SIZE:
-            rungs += [
-                ("independence", "independence", 1),
-                ("independence, longer", "independence", 3),
-            ]
-        return rungs + [("hmc", "hmc", 1), ("hmc, longer", "hmc", 3)] * program.differentiable
+        samplers = ["independence"] * (size <= _MAX_INDEPENDENCE_SIZE) + ["hmc"] * smooth
+        return [(sampler, effort) for sampler in samplers for effort in (1, 3)]
 
-    def _run(
-        self,
-        sampler: str,
-        effort: int,
-        rows: Sequence[Any],
-        indices: np.ndarray,
-        pending: np.ndarray,
-        device: Any,
-    ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+    def _blocks(
+        self, sampler: str, effort: int, own: Own, indices: Indices, rows: Indices, device: Device
+    ) -> Iterator[tuple[Indices, Fitted]]:
+        options, size = self.request.options, self.target.program.layout.size
         # R-hat needs more draws than the ESS does, the more so the more numbers it is asked of.
-        few = self.target.program.layout.size <= _MAX_INDEPENDENCE_SIZE
+        few, on_cpu = size <= _MAX_INDEPENDENCE_SIZE, device.platform == "cpu"
         chains, factor = (2, 2.0) if sampler == "independence" else (4, 3.5 if few else 5.0)
-        shape = chains, math.ceil(max(self.options.ess, 400) * factor / chains)
-        on_cpu = device.platform == "cpu"
-        code = Code(self.target.program, sampler, shape, self.sites, self.evidence, not on_cpu)
-        numbers = math.prod(shape) * self.target.program.layout.size
-        size = int(np.clip(_BLOCK_NUMBERS["cpu" if on_cpu else "gpu"] // numbers, 1, 4096))
-        fixed, pilot = jax.device_put((self.target.data, self.pilot), device)
-        # Threefry takes any two words as a key: one for the study and the rung, one for the fit.
-        word = np.random.SeedSequence([self.options.seed, chains, effort]).generate_state(1)[0]
-        for start in range(0, len(pending), size):
-            block = pending[start : start + size]
-            padded = np.resize(block, size)
-            words = np.stack([np.full(size, word), indices[padded]], axis=1).astype(np.uint32)
-            stacks = [None if each is None else each[padded] for each in rows]
-            call = partial(fit_block, code, fixed, pilot, stacks, words, len(block), effort)
-            if (known := (code, device, *(each is None for each in rows))) not in _compiled:
-                with TRACING:
-                    call()
-                    _compiled.add(known)
-            yield block, {name: np.asarray(array)[: len(block)] for name, array in call().items()}
+        shape = chains, math.ceil(max(options.ess, 400) * factor / chains)
+        code = Code(sampler, shape, self._sites, bool(self.request.null), not on_cpu)
+        room = _BLOCK_NUMBERS["cpu" if on_cpu else "gpu"] // (math.prod(shape) * size)
+        room = min(max(room, 1), 4096)
+        target, pilot = jax.device_put((self.target, self._pilot), device)
+        # Threefry takes any two words as a key: one for the study and the attempt, one for the fit.
+        word = np.random.SeedSequence([options.seed, chains, effort]).generate_state(1)[0]
+        for start in range(0, len(rows), room):
+            padded = np.resize(block := rows[start : start + room], room)
+            words = np.stack([np.full(room, word), indices[padded]], axis=1).astype(np.uint32)
+            stacks = [None if each is None else each[padded] for each in own]
+            with nullcontext() if (code, device) in self._traced else TRACING:
+                fitted = fit_block(target, code, pilot, stacks, words, len(block), effort)
+            self._traced.add((code, device))
+            yield block, jax.tree.map(itemgetter(slice(len(block))), jax.device_get(fitted))
 
-    def _judged(
-        self, block: np.ndarray, found: dict[str, np.ndarray], effort: int
-    ) -> tuple[Outcome, np.ndarray]:
-        """Hold every fit against the criteria of `pdfbayes.fit`."""
-        values = found["values"]  # row, quantity, chain, draw
-        r_hat, bulk, tail, _ = diagnose(np.moveaxis(values, (2, 3), (0, 1)), of_mean=False)
-        latent = len(self.target.program.layout.shapes)
-        shapes = self.shapes
-        moved = ~np.isnan(r_hat[:, : sum(math.prod(shapes[s]) for s in self.sites[:latent])])
-        columns = {
-            "max_r_hat": np.fmax.reduce(r_hat, axis=1),
-            "min_ess_bulk": np.fmin.reduce(bulk, axis=1),
-            "min_ess_tail": np.fmin.reduce(tail, axis=1),
-            "divergences": found["divergences"],
-        }
-        passed = moved.all(axis=1) & found["is_alone"] & found["is_sound"]
-        passed &= columns["max_r_hat"] < MAX_R_HAT
-        passed &= np.minimum(columns["min_ess_bulk"], columns["min_ess_tail"]) >= self.options.ess
-        passed &= found["divergences"] <= MAX_DIVERGENT_FRACTION * effort * values[0, 0].size
-        if self.evidence:
-            columns |= {"log_z": found["log_z"], "log_z_error": found["error"]}
-            passed &= found["error"] < _MAX_EVIDENCE_ERROR
-        draws = values.reshape(*values.shape[:2], -1)
-        return Outcome(block, draws, columns | {"converged": passed}), passed
+    def _enter(
+        self, found: Summaries, rows: Indices, fitted: Fitted, sampler: str, effort: int
+    ) -> np.ndarray:
+        """Enter the fits that meet the criteria of `pdfbayes.fit`, and say which do."""
+        draws = np.asarray(fitted.values)
+        r_hat, bulk, tail, _ = diagnose(np.moveaxis(draws, (2, 3), (0, 1)), of_mean=False)
+        passed = np.asarray(fitted.has_one_mode & fitted.weights.is_sound)
+        passed &= ~np.isnan(r_hat[:, self._is_latent]).any(axis=1)  # a parameter that never moved
+        r_hat, (bulk, tail) = np.fmax.reduce(r_hat, axis=1), np.fmin.reduce([bulk, tail], axis=2)
+        divergent = np.asarray(fitted.divergences) / (effort * draws[0, 0].size)
+        failed = failures(r_hat, np.minimum(bulk, tail), divergent, self.request.options.ess)
+        passed &= ~failed.any(axis=0)
+        columns = {"max_r_hat": r_hat, "min_ess_bulk": bulk, "min_ess_tail": tail}
+        columns["divergences"] = fitted.divergences
+        if self.request.null:
+            log_z, error, _ = fitted.weights
+            columns |= {"log_bayes_factor": log_z, "log_bayes_factor_error": error}
+            passed &= error < _MAX_EVIDENCE_ERROR
+        method = SAMPLERS.index(sampler + ", longer" * (effort > 1))
+        columns = {name: values[passed] for name, values in columns.items()}
+        found.fill(rows[passed], converged=True, sampler=method, **columns)
+        found.describe(rows[passed], draws.reshape(*draws.shape[:2], -1)[passed][:, self._is_kept])
+        return passed
 
-    @cached_property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of every site's value."""
-        with TRACING:
-            return self.target.shapes
-
-    def _by_engine(self, target: Target, index: int, row: int) -> Outcome:
+    def _by_engine(self, found: Summaries, row: int, target: Target) -> None:
         """Fit one data set as `pdfbayes.fit` would, with its search for modes and all it tries."""
-        rng, rows = np.random.default_rng([self.options.seed, index, 1]), np.array([row])
-        kernel = kernel_for(target, self.options.sampler, None)
-        with progress_bar(False, "", "") as bar:
-            try:
-                found = modes.search(target, self.options.starts, self.init, rng)
-            except InputError as error:
-                return Outcome(rows, None, {}, str(error))
-            posterior = draw_posterior(target, found, kernel, self.options, Labels(), rng, bar)
-            verdict, columns = posterior.sample.verdict, {}
-            problems = list(verdict.problems)
-            if self.evidence:
-                integral = automatic(Task(target, posterior.found, _MAX_EVIDENCE_ERROR, rng, bar))
-                columns = {"log_z": integral.log_z, "log_z_error": integral.error}
-                problems += integral.problems
-        columns |= columns_of(verdict) | {"converged": not problems}
-        draws = [posterior.sample.values[s].reshape(verdict.draws, -1) for s in self.sites]
-        return Outcome(
-            rows, np.hstack(draws).T[None].astype(float), columns, " ".join(problems[:1])
-        )
+        options = self.request.options
+        rng = np.random.default_rng([options.seed, found.arrays["index"][row], 1])
+        kernel = kernel_for(target, options.sampler, None)
+        try:
+            search = modes.search(target, options.starts, self.init, rng)
+        except InputError as error:
+            found.fail(row, str(error))
+            return
+        bar = tqdm(disable=True)
+        sample = draw_posterior(target, search, kernel, options, Labels(), rng, bar).sample
+        draws = [sample.values[site].reshape(sample.verdict.draws, -1) for site in self._sites]
+        found.enter(row, sample.verdict, np.hstack(draws).T[self._is_kept])
+        if self.request.null:
+            integral = automatic(Task(target, search, _MAX_EVIDENCE_ERROR, rng, bar))
+            found.fill(row, log_bayes_factor=integral.log_z, log_bayes_factor_error=integral.error)
+            for problem in integral.problems:
+                found.fail(row, problem)

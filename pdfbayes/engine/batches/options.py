@@ -1,9 +1,9 @@
 """What every fit of a batch is asked for."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from pdfbayes.engine.options import Options
+from pdfbayes.types import Data, Json
 
 
 @dataclass(frozen=True)
@@ -13,10 +13,10 @@ class Request:
     options: Options
     keep: tuple[str, ...] | None = None
     draws: bool = False
-    null: dict[str, Any] = field(default_factory=dict)
+    null: Data = field(default_factory=dict)
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Json:
         """All of it, to store with a study."""
         own = {"keep": self.keep, "draws": self.draws, "null": self.null}
         return self.options.model_dump() | own

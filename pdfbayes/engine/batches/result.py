@@ -1,39 +1,35 @@
-"""The result of a batch: each fit's verdict and estimates, as arrays over the fits."""
+"""The result of a batch, and what its fits say together: limits, discovery and coverage."""
 
 import json
 import os
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri
+from scipy.special import expit, ndtr
 
-from pdfbayes.engine.batches import studies
+from pdfbayes.engine.batches.estimates import Estimates, PerFit
 from pdfbayes.engine.batches.summaries import BY_QUANTITY, LEVELS, SAMPLERS, Summaries, gathered
 from pdfbayes.engine.elements import Names
-from pdfbayes.engine.result import check_level
 from pdfbayes.engine.storage import open_tree, write_tree
-from pdfbayes.errors import ConvergenceWarning, InputError, unknown
-from pdfbayes.io.typeset import Table
+from pdfbayes.errors import InputError, quietly
+from pdfbayes.io.typeset import Table, frame_of
+from pdfbayes.stats.estimate import Estimate
+from pdfbayes.types import Json
 
 FILE = "toys.nc"
+_BANDS = {"-2σ": ndtr(-2), "-1σ": ndtr(-1), "median": 0.5, "+1σ": ndtr(1), "+2σ": ndtr(2)}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Toys:
+class Toys(Estimates):
     """Many fits. Every method returns an array with an entry for each, or a table of a study.
 
     A fit that has not converged keeps its place, and methods then raise a `ConvergenceWarning`.
     """
 
-    dataset: xr.Dataset
-
     @classmethod
-    def of(cls, chunks: Sequence[Summaries], definition: dict[str, Any]) -> "Toys":
+    def of(cls, chunks: Sequence[Summaries], definition: Json) -> "Toys":
         """Put finished chunks together."""
         whole = gathered(chunks)
         last = {"quantiles": ("level",), "draws": ("draw",)}
@@ -46,160 +42,107 @@ class Toys:
         attrs |= {"problems": json.dumps(whole.problems), "samplers": json.dumps(SAMPLERS)}
         return cls(xr.Dataset(variables, coords, attrs))
 
-    def __len__(self) -> int:
-        return self.dataset.sizes["fit"]
-
-    @property
-    def converged(self) -> np.ndarray:
-        """Whether each fit met every criterion."""
-        return self.dataset["converged"].values
-
-    @property
-    def problems(self) -> dict[int, str]:
-        """By index, why each fit that has not converged fell short."""
-        stored = json.loads(self.dataset.attrs["problems"])
-        return dict(sorted((int(index), text) for index, text in stored.items()))
-
-    @property
-    def names(self) -> list[str]:
-        """The numbers that were kept, named as in a fit's summary."""
-        return self.dataset["name"].values.tolist()
-
-    @property
-    def samplers(self) -> np.ndarray:
-        """The method that gave each fit's result."""
-        return np.array(json.loads(self.dataset.attrs["samplers"]))[self.dataset["sampler"].values]
-
-    @property
-    def study(self) -> dict[str, Any]:
-        """The definition of the study."""
-        return json.loads(self.dataset.attrs["study"])
-
-    @property
-    def points(self) -> np.ndarray:
-        """Each fit's point of the scan; all are 0 without one."""
-        study = self.study
-        count = len(next(iter(study["scan"].values()), [0]))
-        return self.dataset["fit"].values // (study["size"] // count)
-
-    @property
-    def log_bayes_factor(self) -> np.ndarray:
-        """The logarithm of each Bayes factor against the null model."""
-        if "log_bayes_factor" not in self.dataset:
-            raise InputError("Bayes factors need a null model, as in null={'signal': 0}.")
-        self.warn_unless_converged()
-        return self.dataset["log_bayes_factor"].values
-
-    def mean(self, name: str) -> np.ndarray:
-        """Return the posterior means."""
-        return self._column("mean", name)
-
-    def sd(self, name: str) -> np.ndarray:
-        """Return the posterior standard deviations."""
-        return self._column("sd", name)
-
-    def median(self, name: str) -> np.ndarray:
-        """Return the posterior medians."""
-        return _quantile(self._column("quantiles", name), 0.5)
-
-    def upper_limit(self, name: str, level: float = 0.90) -> np.ndarray:
-        """Return the values that the parameter is below with probability `level`."""
-        return _quantile(self._column("quantiles", name), level)
-
-    def lower_limit(self, name: str, level: float = 0.90) -> np.ndarray:
-        """Return the values that the parameter is above with probability `level`."""
-        check_level(level)
-        return _quantile(self._column("quantiles", name), 1 - level)
-
-    def interval(self, name: str, level: float = 0.68) -> np.ndarray:
-        """Return the central intervals, with shape (fit, 2)."""
-        check_level(level)
-        stored = self._column("quantiles", name)
-        return np.stack([_quantile(stored, (1 + side * level) / 2) for side in (-1, 1)], axis=1)
-
-    def truth(self, name: str) -> np.ndarray:
-        """Return the values that the data were simulated from; NaN if they are not known."""
-        return self.dataset["truth"].values[:, self._place(name)]
-
-    def rank(self, name: str) -> np.ndarray:
-        """Return the posterior probabilities below the truth."""
-        return self._column("rank", name)
-
-    def draws(self, name: str) -> np.ndarray:
-        """Return draws with shape (fit, draw), if the batch was asked to keep them."""
-        if "draws" not in self.dataset:
-            raise InputError("This batch kept only summaries. Run it with draws=True.")
-        return self._column("draws", name)
-
     def expected_limit(self, name: str, level: float = 0.90) -> Table:
         """Return the mean and median upper limit and its 68% and 95% bands, along any scan."""
-        return studies.spread(self, self.upper_limit(name, level))
+        return self.spread(self.upper_limit(name, level))
+
+    def spread(self, values: PerFit) -> Table:
+        """Return the mean and the bands of a number that every fit gives."""
+        rows = {}
+        for label, chosen in self.by_point():
+            own = values[chosen]
+            rows[label] = {"mean": _mean(own)}
+            for title, p in _BANDS.items():
+                error = np.sqrt(p * (1 - p) / len(own))
+                low, middle, high = np.quantile(own, np.clip([p - error, p, p + error], 0, 1))
+                rows[label][title] = Estimate(middle, (high - low) / 2)
+        return self._table(rows, "are included as they are")
 
     def discovery(self, thresholds: Sequence[float] = (0.01, 1e-4)) -> Table:
         """Return how often P(null | data) is at most each threshold, with equal prior odds."""
-        return studies.discovery(self, thresholds)
+        p_null, rows = expit(-self.log_bayes_factor), {}
+        for label, chosen in self.by_point():
+            rows[label] = {
+                f"P(null) ≤ {threshold:g}": _share(((p_null <= threshold) & self.converged)[chosen])
+                for threshold in thresholds
+            }
+        return self._table(rows, "count as no discovery")
 
+    @np.errstate(all="ignore")
     def coverage(self, names: Names = None) -> Table:
-        """Return the bias, the pulls, and how often intervals and limits hold the truth."""
-        return studies.coverage(self, names)
+        """Return each number's bias and pulls, and the coverage of its intervals and limit."""
+        rows, known = {}, self.with_truth(names)
+        with quietly():  # once is enough
+            for label, name, chosen in self._rows(known):
+                truth = self.truth(name)
+                bias = (self.mean(name) - truth)[chosen]
+                pull = bias / self.sd(name)[chosen]
+                squares = _mean((pull - pull.mean()) ** 2)
+                width = Estimate(np.sqrt(squares), squares.error / (2 * np.sqrt(squares)))
+                rows[label] = {"bias": _mean(bias), "mean pull": _mean(pull), "sd of pulls": width}
+                for level in (0.68, 0.95):
+                    low, high = self.interval(name, level, "central").T
+                    hits = (low <= truth) & (truth <= high) & self.converged
+                    rows[label][f"in central {level:.0%}"] = _share(hits[chosen])
+                hits = (truth <= self.upper_limit(name, 0.9)) & self.converged
+                rows[label]["below 90% limit"] = _share(hits[chosen])
+        return self._table(rows, "count as misses, and are included in the bias and pulls")
 
     def calibration(self, names: Names = None) -> Table:
-        """Test that the truth's ranks are uniform, as they are for a truth from the prior."""
-        return studies.calibration(self, names)
+        """Test that the truth's ranks are uniform, as they are for a truth from the prior.
+
+        The tests are Kolmogorov-Smirnov's (after Talts et al., arXiv:1804.06788). A posterior of
+        the wrong width leaves the ranks' centre alone, so their distance from it is tested too.
+        """
+        from scipy.stats import kstest  # slow to import
+
+        rows = {}
+        for label, name, chosen in self._rows(self.with_truth(names)):
+            ranks = self.dataset["rank"].sel(name=name).values[chosen]
+            rows[label] = {
+                "mean rank": _mean(ranks),
+                "p of ranks": float(f"{kstest(ranks, 'uniform').pvalue:.2g}"),
+                "p of their spread": float(f"{kstest(abs(2 * ranks - 1), 'uniform').pvalue:.2g}"),
+            }
+        return self._table(rows, "are included as they are")
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a netCDF file, whole or not at all."""
         write_tree(xr.DataTree(self.dataset), path, overwrite)
 
-    @property
-    def headline(self) -> str:
-        """The verdict in one line."""
-        failed, (kinds, counts) = (
-            (~self.converged).sum(),
-            np.unique(self.samplers, return_counts=True),
-        )
-        used = "; ".join(f"{kinds[i]}: {counts[i]}" for i in np.argsort(-counts))
-        if failed:
-            return f"NOT CONVERGED: {failed} of {len(self)} fits ({used})"
-        return f"Converged: all {len(self)} fits ({used})"
+    def by_point(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield each point of the scan in words, with the mask of its fits."""
+        scan, points = self.study["scan"], self.points
+        for point in np.unique(points):
+            label = ", ".join(f"{name} = {values[point]}" for name, values in scan.items())
+            yield label or "all", points == point
 
-    def __repr__(self) -> str:
-        shown = list(self.problems.items())[:3]
-        lines = [self.headline, *(f"  - Index {index}: {text}" for index, text in shown)]
-        if len(self) < (size := self.study["size"]):
-            lines.append(f"This is a shard of a study of {size} fits.")
-        more = ", ..." * (len(self.names) > 12)
-        return "\n".join([*lines, f"Kept: {', '.join(self.names[:12])}{more}"])
+    def _table(self, rows: dict[str, Json], treatment: str) -> Table:
+        failed = int((~self.converged).sum())
+        note = f"NOT CONVERGED: {failed} fits, which {treatment}."
+        return Table(frame_of(rows), note * bool(failed))
 
-    def warn_unless_converged(self) -> None:
-        """Raise a `ConvergenceWarning` if any fit has not converged."""
-        if not self.converged.all():
-            text = f"{self.headline}. They are included; .converged and .problems say which."
-            warnings.warn(text, ConvergenceWarning, stacklevel=4)
-
-    def _place(self, name: str) -> int:
-        if name not in self.names:
-            raise InputError(unknown("scalar parameter", name, self.names))
-        return self.names.index(name)
-
-    def _column(self, kind: str, name: str) -> np.ndarray:
-        place = self._place(name)
+    def with_truth(self, names: Names = None) -> list[str]:
+        """Return the numbers that `names` stand for, by default all whose truth is known."""
+        known = [name for name in self.names if np.isfinite(self.truth(name)).all()]
+        if not known:
+            raise InputError("This needs the true values. Use pb.toys, or pass truth= to pb.batch.")
+        found = self._matching(names, known, "parameter with a known truth")
         self.warn_unless_converged()
-        return self.dataset[kind].values[:, place]
+        return found
+
+    def _rows(self, names: list[str]) -> Iterator[tuple[str, str, np.ndarray]]:
+        for name in names:
+            for label, chosen in self.by_point():
+                yield name if label == "all" else f"{name}; {label}", name, chosen
 
 
-def _quantile(stored: np.ndarray, level: float) -> np.ndarray:
-    """Interpolate between the stored levels, in a way that is exact for a normal posterior."""
-    check_level(level)
-    if not LEVELS[0] - 1e-12 <= level <= LEVELS[-1] + 1e-12:
-        raise InputError(
-            f"A batch keeps quantiles from {LEVELS[0]} to {LEVELS[-1]}, not {level:g}."
-        )
-    place = min(
-        float(np.interp(ndtri(level), ndtri(LEVELS), range(len(LEVELS)))), len(LEVELS) - 1 - 1e-12
-    )
-    below, above = stored[:, int(place)], stored[:, int(place) + 1]
-    return below + place % 1 * (above - below)
+def _mean(values: PerFit) -> Estimate:
+    return Estimate(values.mean(), values.std() / np.sqrt(max(len(values) - 1, 1)))
+
+
+def _share(hits: PerFit) -> Estimate:
+    return Estimate(hits.mean(), _mean(hits).error or 1 / len(hits))
 
 
 def load_toys(path: str | os.PathLike[str]) -> Toys:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,26 +10,35 @@ import numpy as np
 from numpyro import handlers
 
 from pdfbayes.engine.batches.fitter import TRACING
-from pdfbayes.engine.batches.parts import Rebuilt, Stacks
+from pdfbayes.engine.batches.parts import Rebuilt, Rows, Stacks
+from pdfbayes.engine.batches.summaries import Indices
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.samplers.density import in_batches
 from pdfbayes.engine.target import sites
 from pdfbayes.engine.target.program import as_arrays, make_target
+from pdfbayes.engine.target.roles import Roles
 from pdfbayes.engine.tree import site_name
 from pdfbayes.errors import InputError, ModelError, unknown
+from pdfbayes.types import Data, Model
 
 _BLOCK = 64
+
+
+def observed_shape(site: sites.Site) -> tuple[int, ...]:
+    """Return the shape of the independent observations at a site."""
+    whole = jnp.broadcast_shapes(jnp.shape(site["value"]), site["fn"].shape())
+    return whole[: len(whole) - site["fn"].event_dim]
 
 
 @dataclass(frozen=True)
 class Truth:
     """Where true values come from: `fixed`, or else a `posterior`'s draws, or else the prior."""
 
-    fixed: Mapping[str, Any]
+    fixed: Data
     posterior: Mapping[str, np.ndarray]
 
     @classmethod
-    def of(cls, fixed: Mapping[str, Any] | None, posterior: Fit | None) -> "Truth":
+    def of(cls, fixed: Data | None, posterior: Fit | None) -> "Truth":
         """Take the draws of a fit, which must have converged."""
         if not isinstance(fixed or {}, Mapping):
             raise InputError(f"'truth' must map parameters to values; got {fixed!r:.60}.")
@@ -53,24 +61,20 @@ class Truth:
                 if not np.isfinite(fixed[name]).all():
                     raise ValueError
             except (TypeError, ValueError):
-                wanted = f"finite numbers of shape {shapes[name]}"
-                raise InputError(
-                    f"The truth of '{name}' must be {wanted}; got {value!r:.60}."
-                ) from None
+                wanted = f"finite numbers of shape {shapes[name]}; got {value!r:.60}"
+                raise InputError(f"The truth of '{name}' must be {wanted}.") from None
         draws = {n: d for n, d in self.posterior.items() if n in shapes and n not in fixed}
         for name, each in draws.items():
             if each.shape[1:] != shapes[name]:
-                raise InputError(
-                    f"'{name}' has shape {each.shape[1:]} in the posterior, and "
-                    f"{shapes[name]} here."
-                )
+                both = f"{each.shape[1:]} in the posterior, and {shapes[name]} here"
+                raise InputError(f"'{name}' has shape {both}.")
         if self.posterior and not self.posterior.keys() & shapes.keys():
             raise InputError(
                 "The 'posterior' to simulate from has none of this model's parameters."
             )
         return Truth(fixed, draws)
 
-    def given(self, number: Any) -> dict[str, Any]:
+    def given(self, number: int | jax.Array) -> Data:
         """Return the values that are not left to the prior, for a random whole `number`."""
         draws = {name: each[number % len(each)] for name, each in self.posterior.items()}
         return draws | dict(self.fixed)
@@ -80,13 +84,13 @@ class Truth:
 class Simulator(Rebuilt):
     """The source of a program's toys. Without `observe` it draws only their true values."""
 
-    model: Callable[..., Any]
-    data: Mapping[str, Any]
+    model: Model
+    data: Data
     truth: Truth
     seed: int
     observe: bool = True
 
-    def __call__(self, indices: np.ndarray) -> tuple[Stacks, Stacks]:
+    def __call__(self, indices: Indices) -> Rows:
         """Return the simulated arguments and true values of these fits."""
         word = np.random.SeedSequence([self.seed, 0]).generate_state(1)[0]
         with TRACING:
@@ -101,13 +105,13 @@ class Simulator(Rebuilt):
         return stacks, truth
 
     @cached_property
-    def _compiled(self) -> Any:
+    def _compiled(self) -> Callable[[np.ndarray], tuple[Stacks, Stacks, np.ndarray]]:
         target, data = make_target(self.model, self.data), as_arrays(self.data)
         roles, shapes = target.program.roles, target.shapes
-        truth = self.truth.checked({name: shapes[name] for name, _ in target.program.layout.shapes})
+        truth = self.truth.checked({name: shapes[name] for name in target.program.latent})
         for name in set(roles.unnormalised) - truth.given(0).keys():
             raise InputError(f"'{name}' has no prior to draw from, so give its value in 'truth'.")
-        if roles.prior and dict(target.program.layout.shapes).keys() - truth.given(0).keys():
+        if roles.prior and {*target.program.latent} - truth.given(0).keys():
             raise ModelError(
                 f"The prior cannot be drawn from, as '{roles.prior[0]}' is part of it. Give every "
                 "parameter in 'truth', or pass pb.sample_prior(fit) as the 'posterior'."
@@ -121,10 +125,9 @@ class Simulator(Rebuilt):
             simulated: Stacks = {}
             possible = [jnp.array(True)]
 
-            def draw(site: sites.Site) -> Any:
+            def draw(site: sites.Site) -> jax.Array | None:
                 if site["type"] == "sample" and site["name"] in arguments:
-                    whole = jnp.broadcast_shapes(jnp.shape(site["value"]), site["fn"].shape())
-                    spread = site["fn"].expand(whole[: len(whole) - site["fn"].event_dim])
+                    spread = site["fn"].expand(observed_shape(site))
                     value = spread.sample(jax.random.fold_in(keys[1], len(simulated)))
                     possible.append(jnp.isfinite(value).all() & sites.is_defined(site["fn"]))
                     simulated[arguments[site["name"]]] = value
@@ -138,7 +141,7 @@ class Simulator(Rebuilt):
 
         return jax.jit(partial(jax.lax.map, one)).lower(np.zeros((_BLOCK, 2), np.uint32)).compile()
 
-    def _arguments(self, data: Mapping[str, Any], roles: Any) -> dict[str, str]:
+    def _arguments(self, data: Data, roles: Roles) -> dict[str, str]:
         """Return the argument that each observed site takes its value from."""
         advice = "Pass 'simulate', a function that makes one data set."
         for name in {*roles.likelihood, *roles.unclear} & {*roles.factors}:

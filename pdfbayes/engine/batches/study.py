@@ -9,22 +9,23 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Any
 
 import cloudpickle
 import jax
 import numpy as np
+from jax import Device
 from threadpoolctl import threadpool_limits
 
 from pdfbayes import runtime
-from pdfbayes.engine.batches.parts import Part
-from pdfbayes.engine.batches.summaries import Summaries
+from pdfbayes.engine.batches.parts import Part, Rows
+from pdfbayes.engine.batches.summaries import Indices, Summaries
 from pdfbayes.errors import InputError, unknown
+from pdfbayes.types import Json
 
 _MOST_IN_FLIGHT = 1024  # on another's executor, whose number of workers is not known
 _WORTH_PROCESSES = 8  # chunks, of about a second each; less is done before processes have started
 
-Chunk = tuple[int, np.ndarray, Any]  # a part's number, some of its indices, and their cargo
+Chunk = tuple[int, Indices, Rows | None]  # a part's number, some of its indices, and their data
 
 _received: dict[bytes, "Study"] = {}
 _receiving = threading.Lock()
@@ -43,8 +44,8 @@ class Study:
     """
 
     parts: list[Part]
-    identity: dict[str, Any]
-    scan: dict[str, list[Any]] = field(default_factory=dict)
+    identity: Json
+    scan: dict[str, list[object]] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -57,7 +58,7 @@ class Study:
         return [v if np.isfinite(v) else None for part in some for v in part.probe()]
 
 
-def devices(kind: str) -> list[Any]:
+def devices(kind: str) -> list[Device]:
     """Return the devices of a `kind`: "cpu", "gpu", or "auto" for the GPUs if there are any."""
     if kind not in ("auto", "cpu", "gpu"):
         raise InputError(unknown("device", kind, ("auto", "cpu", "gpu")))
@@ -71,11 +72,7 @@ def devices(kind: str) -> list[Any]:
 
 
 def run(
-    study: Study,
-    wanted: np.ndarray,
-    device: str,
-    executor: Executor | None,
-    chunk_size: int | None,
+    study: Study, wanted: Indices, device: str, executor: Executor | None, chunk_size: int | None
 ) -> Iterator[Summaries]:
     """Yield the summaries of the `wanted` fits, a chunk at a time as they finish."""
     local, cores = devices("auto" if executor else device), runtime.core_count()
@@ -85,7 +82,7 @@ def run(
         sizes = [part.chunk_size(local[0]) for part in study.parts]
         if sum(len(indices) / sizes[number] for number, indices in chunks) > _WORTH_PROCESSES:
             executor, device = _processes(cores), "cpu"
-    loaded = ((n, indices, study.parts[n].cargo(indices)) for n, indices in chunks)
+    loaded = ((n, indices, study.parts[n].given(indices)) for n, indices in chunks)
     if executor:
         payload = cloudpickle.dumps(study)
         calls: Iterator[tuple] = ((_work_remotely, payload, chunk, device) for chunk in loaded)
@@ -122,8 +119,8 @@ def _end_with(parent: int) -> None:
 
 
 def _chunks(
-    study: Study, wanted: np.ndarray, device: Any, size: int | None, workers: int
-) -> Iterator[tuple[int, np.ndarray]]:
+    study: Study, wanted: Indices, device: Device, size: int | None, workers: int
+) -> Iterator[tuple[int, Indices]]:
     left = len(wanted)
     for number, part in enumerate(study.parts):
         indices = part.indices[np.isin(part.indices, wanted)]
@@ -149,7 +146,7 @@ def _finishing(executor: Executor, calls: Iterator[tuple], most: int) -> Iterato
             future.cancel()
 
 
-def _work(study: Study, chunk: Chunk, device: Any) -> Summaries:
+def _work(study: Study, chunk: Chunk, device: Device) -> Summaries:
     with jax.default_device(device):
         return study.parts[chunk[0]].fit(*chunk[1:], device)
 

@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from jaxtyping import Float, Int, Shaped
 from scipy.special import ndtr
+
+from pdfbayes.engine.verdict import Verdict
+
+Indices = Int[np.ndarray, " fit"]
 
 _TAILS = (0.001, 0.0027, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.16, 0.2, 0.25, 0.32, 0.4)
 _LOWER = np.sort([*_TAILS, *ndtr([-1, -2])])
@@ -35,7 +40,7 @@ class Summaries:
     problems: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def blank(cls, names: list[str], indices: np.ndarray, draws: bool, null: bool) -> "Summaries":
+    def blank(cls, names: list[str], indices: Indices, draws: bool, null: bool) -> "Summaries":
         """Return rows that stand for failed fits until they are filled."""
         count, size = len(indices), len(names)
         arrays = {"index": np.asarray(indices), "converged": np.zeros(count, bool)}
@@ -49,21 +54,34 @@ class Summaries:
             arrays["draws"] = np.full((count, size, KEPT_DRAWS), np.nan)
         return cls(names, arrays)
 
-    def fill(self, rows: np.ndarray, **columns: object) -> None:
+    def fill(self, rows: int | Indices, **columns: object) -> None:
         """Set some arrays for some rows."""
         for name, values in columns.items():
             self.arrays[name][rows] = values
 
-    def describe(self, rows: np.ndarray, draws: np.ndarray) -> None:
-        """Summarise draws of shape (row, quantity, draw); their truth must be filled already."""
+    def fail(self, row: int, problem: str) -> None:
+        """Mark a fit as not converged, and keep its first problem."""
+        self.fill(row, converged=False)
+        self.problems.setdefault(int(self.arrays["index"][row]), problem)
+
+    @np.errstate(all="ignore")  # a fit that failed may have run off to infinity
+    def enter(self, row: int, verdict: Verdict, draws: Shaped[np.ndarray, "quantity draw"]) -> None:
+        """Enter a fit by the whole engine."""
+        self.fill(row, min_ess_bulk=verdict.min_ess_bulk, min_ess_tail=verdict.min_ess_tail)
+        self.fill(row, max_r_hat=verdict.max_r_hat or np.nan, divergences=verdict.divergences)
+        self.fill(row, converged=True, sampler=SAMPLERS.index("engine"))
+        self.describe(np.array([row]), draws[None].astype(float))
+        for problem in verdict.problems:
+            self.fail(row, problem)
+
+    def describe(self, rows: Indices, draws: Float[np.ndarray, "fit quantity draw"]) -> None:
+        """Summarise the draws of some fits; their truth must be filled already."""
         ordered, count = np.sort(draws), draws.shape[-1]
         # These places make each quantile unbiased in the median (Hyndman and Fan's type 8).
         places = np.clip(LEVELS * (count + 1 / 3) - 2 / 3, 0, count - 1.000001)
         below, above = (ordered[..., places.astype(int) + step] for step in (0, 1))
-        quantiles = below + places % 1 * (above - below)
-        self.fill(
-            rows, mean=draws.mean(axis=-1), sd=draws.std(axis=-1, ddof=1), quantiles=quantiles
-        )
+        self.fill(rows, quantiles=below + places % 1 * (above - below))
+        self.fill(rows, mean=draws.mean(axis=-1), sd=draws.std(axis=-1, ddof=1))
         if np.isfinite(truth := self.arrays["truth"][rows, :, None]).any():
             # Ties, as of an integer, are broken evenly over the fits, so that ranks stay uniform.
             share = (self.arrays["index"][rows, None] * (5**0.5 - 1) / 2 + 0.5) % 1

@@ -1,49 +1,81 @@
 """Running many chains in lock-step, in one block for each CPU core or in one on a GPU."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Int, UInt32
+from tqdm import tqdm
 
-from pdfbayes.engine.samplers.density import Density, evaluator
-from pdfbayes.engine.samplers.kernels import Info, Kernel, State
+from pdfbayes.engine.samplers.density import Density, Either, Points, Scalar, evaluator
+from pdfbayes.engine.samplers.kernels import Info, Kernel
 from pdfbayes.engine.samplers.metric import Metric
+from pdfbayes.engine.samplers.warmup import State, Tuning, end_window, state_at
 from pdfbayes.runtime import core_count
 
 CHUNK = 25  # the most transitions in one call of the compiled code
+_WINDOWS = (15, 25, 40, 80)
+_EXTRA_WINDOWS = 12
+_LAST_WINDOW = 40
 
 
-class Draws(NamedTuple):
-    """States and what led to them; every array starts with the axes (chain, draw)."""
+class Stretch(NamedTuple):
+    """Consecutive transitions: the `last` state, and rows of shape (draw, chain, ...)."""
 
-    state: State
+    last: State
+    tuning: Tuning
+    divergences: Int[Array, ""]
+    states: State
     info: Info
 
 
-def concatenate(parts: list[Draws]) -> Draws:
-    """Join consecutive draws."""
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *parts)
+def transitions(
+    density: Density,
+    kernel: Kernel,
+    rows: int,
+    metric: Metric,
+    tuning: Tuning,
+    words: UInt32[Either, "chain 2"],
+    state: State,
+    span: tuple[int | Array, int | Array],
+    thinning: int = 1,
+    adapt: Callable[[Tuning, Array], Tuning] = lambda tuning, rates: tuning,
+) -> Stretch:
+    """Trace the transitions numbered in `span`, and keep each `thinning`th in at most `rows`.
+
+    Only `rows` is a constant, so that warm-up and sampling share their code. `adapt` is given the
+    chains' acceptance rates after each transition.
+    """
+
+    def transition(number: Array, old: Stretch) -> Stretch:
+        # Threefry takes any two words as a key, which spares compiling its derivation.
+        own = jnp.array([0, number], jnp.uint32) + words
+        keys = jax.random.wrap_key_data(own, impl="threefry2x32")
+        tuning = old.tuning.jittered(number) if kernel.uses_gradients else old.tuning
+        state, info = jax.vmap(lambda *a: kernel.step(density, metric, tuning, *a))(keys, old.last)
+        row, divergences = (number - span[0]) // thinning, old.divergences + info.diverging.sum()
+        kept = jax.tree.map(lambda all, new: all.at[row].set(new), old[3:], (state, info))
+        return Stretch(state, adapt(old.tuning, info.acceptance_rate), divergences, *kept)
+
+    info = Info(*(jnp.zeros(len(words), kind) for kind in (float, bool, float, int)))
+    empty = jax.tree.map(lambda a: jnp.zeros((rows, *a.shape), a.dtype), (state, info))
+    return jax.lax.fori_loop(*span, transition, Stretch(state, tuning, jnp.zeros((), int), *empty))
+
+
+_transitions = jax.jit(lambda *given: transitions(*given)[3:], static_argnums=(1, 2))
 
 
 def default_chains() -> int:
     """Return a number of chains that fills this machine."""
-    if jax.default_backend() != "cpu":
-        return 64
     cores = min(core_count(), 64)
-    return -(-16 // cores) * cores
-
-
-def block_count(chains: int) -> int:
-    """Return how many equal blocks of chains run side by side."""
-    workers = core_count() if jax.default_backend() == "cpu" else 1
-    return max(n for n in range(1, workers + 1) if chains % n == 0)
+    return -(-16 // cores) * cores if jax.default_backend() == "cpu" else 64
 
 
 class Chains:
-    """The current state of all chains.
+    """The current state and tuning of all chains of a single fit.
 
     Blocks run in threads, which the compiled code lets work at once. Unlike simulated devices,
     threads need no set-up before JAX starts. A chain's random numbers depend only on the seed, its
@@ -51,76 +83,66 @@ class Chains:
     """
 
     def __init__(
-        self,
-        density: Density,
-        kernel: Kernel,
-        metric: Metric,
-        z: np.ndarray,
-        seed: int,
-        threads: Executor,
+        self, density: Density, kernel: Kernel, metric: Metric, z: Points, seed: int, pool: Executor
     ) -> None:
-        self.density, self.kernel, self.metric = density, kernel, metric
+        self.density, self.kernel, self._pool, self.transitions = density, kernel, pool, 0
         self.count, self.size = z.shape
-        self._seed, self._threads, self._transitions = seed, threads, 0
-        self._blocks = np.split(np.arange(self.count), block_count(self.count))
-        self._place(z)
+        self.tuning = Tuning.first(self.size, kernel.uses_gradients)
+        self._words = np.outer(seed + np.arange(self.count), [1, 0]).astype(np.uint32)
+        workers = core_count() if jax.default_backend() == "cpu" else 1
+        blocks = max(n for n in range(1, workers + 1) if self.count % n == 0)
+        self._blocks = np.split(np.arange(self.count), blocks)
+        self._place(metric, z)
 
-    def change_metric(self, metric: Metric) -> None:
-        """Go on from the same points in other whitened coordinates."""
-        z = self.metric.position(self._state.position)
-        self.metric = metric
-        self._place(z)
+    def _place(self, metric: Metric, z: Points) -> None:
+        self.metric, self._on_device = metric, jax.device_put(metric)
+        self._state = state_at(evaluator(self.density, self.kernel.uses_gradients), metric, z)
 
-    def _place(self, z: np.ndarray) -> None:
-        value, gradient = evaluator(self.density, self.kernel.uses_gradients)(z)
-        self._state = State(self.metric.whiten(z), value, self.metric.whiten_gradient(gradient))
-        self._on_device = jax.device_put(self.metric)
+    def advance(self, n: int) -> tuple[State, Info]:
+        """Make `n` transitions, at most `CHUNK`, and return arrays of shape (chain, draw, ...)."""
+        fixed = self.density, self.kernel, CHUNK, self._on_device, Tuning(*map(float, self.tuning))
+        span = self.transitions, self.transitions + n
 
-    def advance(self, size: float, counts: np.ndarray) -> Draws:
-        """Make one transition for each of at most `CHUNK` step `counts`."""
-        n = len(counts)
-        padded = np.resize(counts, CHUNK).astype(np.int64)
-        run = partial(_advance, self.kernel, self.density, self._on_device, self._seed)
-
-        def run_block(numbers: np.ndarray) -> Draws:
-            state = State(*(part[numbers] for part in self._state))
-            draws = run(numbers, state, float(size), padded, self._transitions, n)
-            return jax.tree.map(lambda array: np.asarray(array)[:n].swapaxes(0, 1), draws)
+        def run(block: np.ndarray) -> tuple[State, Info]:
+            state = State(*(part[block] for part in self._state))
+            made = _transitions(*fixed, self._words[block], state, span)
+            return jax.tree.map(lambda array: np.asarray(array)[:n].swapaxes(0, 1), made)
 
         # The first call compiles, which every thread would otherwise do for itself.
-        each = self._threads.map if self._transitions else map
-        blocks = list(each(run_block, self._blocks))
-        draws = jax.tree.map(lambda *arrays: np.concatenate(arrays), *blocks)
-        self._state = State(*(part[:, -1] for part in draws.state))
-        self._transitions += n
-        return draws
+        blocks = (self._pool.map if self.transitions else map)(run, self._blocks)
+        states, info = jax.tree.map(lambda *arrays: np.concatenate(arrays), *blocks)
+        self._state, self.transitions = State(*(part[:, -1] for part in states)), span[1]
+        return states, info
 
+    @np.errstate(all="ignore")
+    def warm_up(self, acceptance: Scalar, effort: int, bar: tqdm) -> int:
+        """Adapt the metric and the tuning, in windows whose length `effort` multiplies.
 
-@partial(jax.jit, static_argnums=0)
-def _advance(
-    kernel: Kernel,
-    density: Density,
-    metric: Metric,
-    seed: int,
-    numbers: jax.Array,
-    state: State,
-    size: jax.Array,
-    counts: jax.Array,
-    first: int,
-    n: int,
-) -> Draws:
-    """Make `n` transitions; `n` is no constant, so that warm-up and sampling share the code."""
+        They go on for as long as the metric keeps changing, as it does after a poor start. Return
+        the number of transitions made.
+        """
 
-    def transition(index: jax.Array, carry: tuple[State, Draws]) -> tuple[State, Draws]:
-        def step(number: jax.Array, state: State) -> tuple[State, Info]:
-            # Threefry takes any two words as a key, which spares compiling its derivation.
-            words = jnp.stack([seed + number, first + index]).astype(jnp.uint32)
-            key = jax.random.wrap_key_data(words, impl="threefry2x32")
-            return kernel.step(density, metric, key, state, size, counts[index])
+        def window(length: int) -> State:
+            self.tuning, seen = Tuning(*self.tuning[:2]), []
+            for _ in range(length * effort):
+                state, info = self.advance(1)
+                self.tuning = self.tuning.adapted(info.acceptance_rate, acceptance)
+                seen.append(state)
+                bar.total = max(bar.total, bar.n + 1)
+                bar.update()
+            return State(*map(np.hstack, zip(*seen, strict=True)))
 
-        draws = Draws(*jax.vmap(step)(numbers, carry[0]))
-        return draws.state, jax.tree.map(lambda all, new: all.at[index].set(new), carry[1], draws)
-
-    info = Info(*(jnp.zeros(len(numbers), kind) for kind in (float, bool, float, int)))
-    empty = jax.tree.map(lambda a: jnp.zeros((CHUNK, *a.shape), a.dtype), Draws(state, info))
-    return jax.lax.fori_loop(0, n, transition, (state, empty))[1]
+        hamiltonian, before = self.kernel.uses_gradients, self.transitions
+        for number, length in enumerate(_WINDOWS + _WINDOWS[-1:] * _EXTRA_WINDOWS, start=1):
+            states = window(length)
+            learnt = end_window(self.metric, self.tuning, states, hamiltonian, number == 1)
+            metric, self.tuning, change = learnt
+            if not metric.is_resolved:
+                break  # an improper posterior, which the diagnostics will show
+            self._place(metric, self.metric.position(self._state.position))
+            if change > 3:
+                self.tuning = Tuning.first(self.size, hamiltonian)
+            elif number >= len(_WINDOWS):
+                break
+        window(_LAST_WINDOW)
+        return self.transitions - before

@@ -2,14 +2,25 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-# Log densities (point,) and gradients (point, parameter) at points (point, parameter).
-Evaluate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+from pdfbayes.types import PyTree
+
+# Code that serves both single fits, on the host, and compiled batches takes either kind of array.
+Either: TypeAlias = np.ndarray | Array
+Scalar: TypeAlias = float | Float[Either, ""]
+Vector: TypeAlias = Float[np.ndarray, " parameter"]
+Points: TypeAlias = Float[np.ndarray, "point parameter"]
+PerPoint: TypeAlias = Float[np.ndarray, " point"]
+Roots: TypeAlias = Float[np.ndarray, "point parameter parameter"]  # square roots of covariances
+ChainDraws: TypeAlias = Float[np.ndarray, "chain draw parameter"]
+Position: TypeAlias = Float[Array, " parameter"]
+Evaluate: TypeAlias = Callable[[Points], tuple[PerPoint, Points]]  # log densities and gradients
 
 BATCH = 16
 WIDE_BATCH = 128  # for methods that need no gradients, and many points
@@ -18,11 +29,11 @@ WIDE_BATCH = 128  # for methods that need no gradients, and many points
 class Density(Protocol):
     """A JAX pytree with a log density over a vector."""
 
-    def log_density(self, z: jax.Array, jacobian: Any = 1.0) -> jax.Array:
+    def log_density(self, z: Position, jacobian: float = 1.0) -> Float[Array, ""]:
         """Return the log density, -inf where it is undefined; `jacobian` weighs that term."""
 
 
-def in_batches(function: Callable[[np.ndarray], Any], rows: np.ndarray, size: int) -> Any:
+def in_batches(function: Callable[[np.ndarray], PyTree], rows: np.ndarray, size: int) -> PyTree:
     """Apply a jitted function to any number of rows, `size` at a time so that it compiles once."""
     padded = rows[np.minimum(np.arange(-(-len(rows) // size) * size), len(rows) - 1)]
     results = [function(padded[start : start + size]) for start in range(0, len(padded), size)]
@@ -30,30 +41,26 @@ def in_batches(function: Callable[[np.ndarray], Any], rows: np.ndarray, size: in
 
 
 def evaluator(density: Density, gradients: bool, jacobian: float = 1.0) -> Evaluate:
-    """Return a function of many points; without `gradients` it gives zeros for them.
-
-    A point whose gradient is not finite is of no use to a sampler, and gets -inf.
-    """
+    """Return a function of many points; without `gradients` it gives zeros for them."""
     return lambda z: in_batches(partial(_evaluate, density, gradients, jacobian), z, BATCH)
 
 
-def log_densities(density: Density, z: np.ndarray) -> np.ndarray:
-    """Return the log density at many points of shape (point, parameter)."""
+def log_densities(density: Density, z: Points) -> PerPoint:
+    """Return the log density at many points."""
     return in_batches(partial(_log_densities, density), z, WIDE_BATCH)
 
 
-@jax.jit
-def _log_densities(density: Density, z: jax.Array) -> jax.Array:
-    return jax.vmap(density.log_density)(z)
-
-
-@partial(jax.jit, static_argnums=1)
-def _evaluate(
-    density: Density, gradients: bool, jacobian: float, z: jax.Array
-) -> tuple[jax.Array, jax.Array]:
+def evaluate(
+    density: Density, gradients: bool, jacobian: float, z: Float[Array, "point parameter"]
+) -> tuple[Float[Array, " point"], Float[Array, "point parameter"]]:
+    """Trace log densities and gradients; a point whose gradient is not finite gets -inf."""
     log_density = partial(density.log_density, jacobian=jacobian)
     if not gradients:
         return jax.vmap(log_density)(z), jnp.zeros_like(z)
     value, gradient = jax.vmap(jax.value_and_grad(log_density))(z)
     usable = jnp.isfinite(gradient).all(axis=1) & jnp.isfinite(value)
     return jnp.where(usable, value, -jnp.inf), jnp.where(usable[:, None], gradient, 0.0)
+
+
+_evaluate = jax.jit(evaluate, static_argnums=1)
+_log_densities = jax.jit(lambda density, z: jax.vmap(density.log_density)(z))

@@ -1,11 +1,16 @@
 """Mixtures of elliptical distributions, and their adaptation to weighted draws."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
+from jaxtyping import Float
 from scipy.special import gammaln
 
-from pdfbayes.engine.samplers.metric import Metric
+from pdfbayes.engine.samplers.density import PerPoint, Points, Roots, Vector
+from pdfbayes.engine.samplers.metric import Matrix, Metric
+
+Table = Float[np.ndarray, "component point"]
 
 # Each component is itself a mixture of Student's t with these degrees of freedom. The least share
 # of the heavy ones bounds the weights of any posterior whose tails are no heavier than Cauchy's.
@@ -18,22 +23,17 @@ _CHUNK_SIZE = 100_000  # numbers handled at a time, to stay in the processor's c
 class Mixture:
     """A proposal for importance sampling.
 
-    Attributes
-    ----------
-    weights, centres, roots
-        Of shapes (component,), (component, parameter) and (component, parameter, parameter). A root
-        is a square root of the component's scale matrix.
-    tails
-        The share of each of the degrees of freedom, the same for all components.
+    A component's root is a square root of its scale matrix. `tails` has the share of each of the
+    degrees of freedom, the same for all components.
     """
 
-    weights: np.ndarray
-    centres: np.ndarray
-    roots: np.ndarray
-    tails: np.ndarray = field(default_factory=lambda: np.array([0.03, 0.37, 0.6]))
+    weights: Float[np.ndarray, " component"]
+    centres: Float[np.ndarray, "component parameter"]
+    roots: Float[np.ndarray, "component parameter parameter"]
+    tails: Float[np.ndarray, "3"] = field(default_factory=lambda: np.array([0.03, 0.37, 0.6]))
 
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return independent draws of shape (draw, parameter)."""
+    def draw(self, count: int, rng: np.random.Generator) -> Points:
+        """Return independent draws."""
         freedom = rng.choice(_FREEDOM, count, p=self.tails)
         z = rng.standard_normal((count, self.centres.shape[1]))
         z *= np.sqrt(freedom / rng.chisquare(freedom))[:, None]
@@ -42,28 +42,27 @@ class Mixture:
             z[chosen == k] = centre + z[chosen == k] @ root.T
         return z
 
-    def log_density(self, z: np.ndarray) -> np.ndarray:
-        """Return the normalised log density at points of shape (point, parameter)."""
+    def log_density(self, z: Points) -> PerPoint:
+        """Return the normalised log density."""
         chunks = np.array_split(z, 1 + len(z) * max(self.centres.shape) // _CHUNK_SIZE)
-        inverses = self._inverses()
-        return np.concatenate([self._terms(self._distances(c, inverses))[0] for c in chunks])
+        return np.concatenate([self._terms(self._distances(c))[0] for c in chunks])
 
-    def shares(self, z: np.ndarray) -> np.ndarray:
-        """Return the probability that each point came from each component: (component, point)."""
-        return self._terms(self._distances(z, self._inverses()))[1].sum(axis=0)
+    def shares(self, z: Points) -> Table:
+        """Return the probability that each point came from each component."""
+        return self._terms(self._distances(z))[1].sum(axis=0)
 
-    def metric_at(self, z: np.ndarray) -> Metric:
+    def metric_at(self, z: Vector) -> Metric:
         """Return the metric of the component that the point `z` most likely came from."""
         nearest = self.shares(z[None]).argmax()
         scale = np.linalg.norm(self.roots[nearest], axis=1)
         return Metric(self.centres[nearest], scale, self.roots[nearest] / scale[:, None])
 
-    def adapted(self, z: np.ndarray, weights: np.ndarray) -> "Mixture":
+    def adapted(self, z: Points, weights: PerPoint) -> "Mixture":
         """Return the mixture after an EM step on weighted draws (Cappé et al., arXiv:0710.4242).
 
         A component with few effective draws moves only part of the way.
         """
-        size, distances = z.shape[1], self._distances(z, self._inverses())
+        size, distances = z.shape[1], self._distances(z)
         terms = self._terms(distances)[1]
         shares = terms.sum(axis=0)
         pulled = sum(t * (n + size) / (n + distances) for t, n in zip(terms, _FREEDOM, strict=True))
@@ -78,7 +77,7 @@ class Mixture:
             trust = 1 / (1 + (3 * size + 3) * (own @ own))
             own *= pulled[k, near] / shares[k, near]  # type: ignore[index]
             own /= own.sum()
-            u = (z[near] - centres[k]) @ inverse(roots[k]).T
+            u = (z[near] - centres[k]) @ self._inverses[k].T
             shift = trust * own @ u
             u -= shift
             spread = trust * (u.T * own) @ u + (1 - trust) * np.eye(size)
@@ -99,16 +98,17 @@ class Mixture:
         parts = {"centres": self.centres[kept], "roots": self.roots[kept]}
         return replace(self, weights=weights[kept] / weights.sum(), **parts)
 
-    def _inverses(self) -> list[np.ndarray]:
-        return [inverse(root) for root in self.roots]
+    @cached_property
+    def _inverses(self) -> Roots:
+        return inverse(self.roots)
 
-    def _distances(self, z: np.ndarray, inverses: list[np.ndarray]) -> np.ndarray:
-        """Return squared Mahalanobis distances, of shape (component, point)."""
-        whitened = ((z - c) @ i.T for c, i in zip(self.centres, inverses, strict=True))
+    def _distances(self, z: Points) -> Table:
+        """Return squared Mahalanobis distances."""
+        whitened = ((z - c) @ i.T for c, i in zip(self.centres, self._inverses, strict=True))
         return np.array([np.einsum("ij,ij->i", u, u) for u in whitened]).clip(max=1e300)
 
-    def _terms(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the log density, and its shares with the shape (tail, component, point)."""
+    def _terms(self, distances: Table) -> tuple[PerPoint, Float[np.ndarray, "3 component point"]]:
+        """Return the log density, and the shares in it of each tail and component."""
         size, freedom = self.centres.shape[1], _FREEDOM[:, None, None]
         norm = gammaln((freedom + size) / 2) - gammaln(freedom / 2)
         norm += np.log(self.tails)[:, None, None] - size / 2 * np.log(np.pi * freedom)
@@ -124,10 +124,10 @@ class Mixture:
         return largest + np.log(total), terms
 
 
-def inverse(root: np.ndarray) -> np.ndarray:
-    """Invert a root whose rows may differ in size by many decades."""
-    lengths = np.linalg.norm(root, axis=1)
-    return np.linalg.inv(root / lengths[:, None]) / lengths
+def inverse(root: Matrix) -> Matrix:
+    """Invert a root, or each of a stack, whose rows may differ in size by many decades."""
+    lengths = np.linalg.norm(root, axis=-1, keepdims=True)
+    return np.linalg.inv(root / lengths) / lengths.mT
 
 
 def equal_mixture(centres: object, roots: object) -> Mixture:

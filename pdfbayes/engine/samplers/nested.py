@@ -1,13 +1,19 @@
 """Nested slice sampling, from BlackJAX's kernel."""
 
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
+from blackjax.base import SamplingAlgorithm
+from jaxtyping import Array
 from scipy.special import logsumexp
+
+from pdfbayes.engine.samplers.density import PerPoint, Points, Position
+from pdfbayes.engine.samplers.metric import Metric
+from pdfbayes.types import PyTree
 
 LIVE = 500
 _DELETED = 100
@@ -18,7 +24,7 @@ _REMAINDER = 1e-3  # of the evidence that the live points may hold at the end
 class Split(Protocol):
     """A JAX pytree with a log density in two parts."""
 
-    def split(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def split(self, z: Position) -> tuple[Array, Array]:
         """Return the log prior and the log likelihood."""
 
 
@@ -27,43 +33,41 @@ class Run(NamedTuple):
 
     log_z: float
     variance: float
-    z: np.ndarray
-    log_weights: np.ndarray
+    z: Points
+    log_weights: PerPoint
 
 
-def _algorithm(density: Split, centre: jax.Array, widths: jax.Array) -> Any:
-    def prior(u: jax.Array) -> jax.Array:
-        return jnp.nan_to_num(density.split(centre + widths * u)[0], nan=-jnp.inf, neginf=-jnp.inf)
+def _algorithm(density: Split, metric: Metric) -> SamplingAlgorithm:
+    def prior(u: Position) -> Array:
+        return jnp.nan_to_num(density.split(metric.position(u))[0], nan=-jnp.inf, neginf=-jnp.inf)
 
-    def likelihood(u: jax.Array) -> jax.Array:
-        value = density.split(centre + widths * u)[1]
+    def likelihood(u: Position) -> Array:
+        value = density.split(metric.position(u))[1]
         # Ties would spoil the count of volumes, so a plateau gets a slope too small to matter.
         slope = 1e-8 * jnp.arctan(u @ jnp.sqrt(jnp.arange(1, len(u) + 1)))
         return jnp.where(jnp.isfinite(value), value + slope, -jnp.inf)
 
-    return blackjax.nss(prior, likelihood, max(6, 3 * len(centre)), _DELETED)
+    return blackjax.nss(prior, likelihood, max(6, 3 * len(metric.centre)), _DELETED)
 
 
 @jax.jit
-def _start(density: Split, centre: jax.Array, widths: jax.Array, u: jax.Array) -> Any:
-    return _algorithm(density, centre, widths).init(u)
+def _start(density: Split, metric: Metric, u: Points) -> PyTree:
+    return _algorithm(density, metric).init(u)
 
 
 @jax.jit
-def _step(
-    density: Split, centre: jax.Array, widths: jax.Array, words: jax.Array, state: Any
-) -> tuple[Any, Any]:
+def _step(density: Split, metric: Metric, words: Array, state: PyTree) -> tuple[PyTree, PyTree]:
     key = jax.random.wrap_key_data(words, impl="threefry2x32")
-    state, info = _algorithm(density, centre, widths).step(key, state)
+    state, info = _algorithm(density, metric).step(key, state)
     return state, info.particles
 
 
-def run(density: Split, live: np.ndarray, rng: np.random.Generator) -> Run:
+def run(density: Split, live: Points, rng: np.random.Generator) -> Run:
     """Run from `LIVE` draws of the prior at which the likelihood is not zero."""
     low, centre, high = np.quantile(live, [0.16, 0.5, 0.84], axis=0)
-    widths = (high - low) / 2
-    state = _start(density, centre, widths, (live - centre) / widths)
-    step = partial(_step, density, centre, widths)
+    metric = Metric(centre, (high - low) / 2, None)
+    state = _start(density, metric, metric.whiten(live))
+    step = partial(_step, density, metric)
     # Deleting a batch is deleting its points one by one from a dwindling number.
     shrinking = -np.cumsum(np.append(0.0, 1 / (LIVE - np.arange(_DELETED))))
     slices = shrinking[:-1] + np.log(-np.expm1(np.diff(shrinking)))
@@ -84,4 +88,4 @@ def run(density: Split, live: np.ndarray, rng: np.random.Generator) -> Run:
     log_z = logsumexp(values + volumes)
     log_weights = values + volumes - log_z
     information = np.exp(log_weights) @ (values - log_z)
-    return Run(log_z, information / (LIVE - _DELETED / 2), centre + widths * u, log_weights)
+    return Run(log_z, information / (LIVE - _DELETED / 2), metric.position(u), log_weights)

@@ -1,15 +1,13 @@
 """Population Monte Carlo: importance sampling from a mixture that adapts to the posterior."""
 
-from collections.abc import Callable
-
 import numpy as np
+from jaxtyping import Float
 from scipy.special import logsumexp, softmax
+from tqdm import tqdm
 
 from pdfbayes.engine.samplers import walkers
-from pdfbayes.engine.samplers.density import Density, log_densities
+from pdfbayes.engine.samplers.density import ChainDraws, Density, PerPoint, Points, log_densities
 from pdfbayes.engine.samplers.mixture import Mixture, equal_mixture
-
-Tick = Callable[[int], object]
 
 MOST_CANDIDATES = 200  # for one step of a chain
 
@@ -21,7 +19,7 @@ _BATCH_NUMBERS = 400_000
 
 
 def adapt(
-    density: Density, mixture: Mixture, broad: Mixture, rng: np.random.Generator, tick: Tick
+    density: Density, mixture: Mixture, broad: Mixture, rng: np.random.Generator, bar: tqdm
 ) -> Mixture:
     """Return a proposal that is close to the posterior, starting from `mixture`.
 
@@ -35,7 +33,7 @@ def adapt(
         proposal = mixture.joined(broad, _BROAD_SHARE)
         z = proposal.draw(count, rng)
         weights = softmax(log_densities(density, z) - proposal.log_density(z))
-        tick(count)
+        bar.update(count)
         effective = 1 / (weights @ weights)
         history.append(effective / count)
         stalled = max(history[-3:]) < 1.1 * max(history[:-3], default=0.0) and effective > 100
@@ -57,7 +55,7 @@ def adapt(
 
 
 def _grown(
-    mixture: Mixture, z: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
+    mixture: Mixture, z: Points, weights: PerPoint, count: int, rng: np.random.Generator
 ) -> Mixture:
     """Add components at the draws that make most of the weights' variance."""
     centres = z[rng.choice(len(z), count, p=weights**2 / (weights @ weights))]
@@ -76,7 +74,7 @@ class ImportanceSampler:
         self._sums = np.full(2, -np.inf)  # the logarithms of Σw and Σw²
         self.typical = proposal.draw(walkers.COUNT, rng)
 
-    def draw(self, count: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(self, count: int | None = None) -> tuple[Points, PerPoint, PerPoint]:
         """Return further draws, with their log densities and log weights."""
         z = self.proposal.draw(count or self.batch, self.rng)
         values = log_densities(self.density, z)
@@ -84,7 +82,7 @@ class ImportanceSampler:
         sums = np.array([logsumexp(log_weights), logsumexp(2 * log_weights)])
         self._sums, self.count = np.logaddexp(self._sums, sums), self.count + len(z)
         self.largest = max(self.largest, log_weights.max())
-        if np.isfinite(sums[0]):  # keep a few unweighted draws of the whole stream
+        if np.isfinite(sums[0]):  # keep a few unweighted draws of all so far
             replaced = self.rng.random(walkers.COUNT) < np.exp(sums[0] - self._sums[0])
             chosen = self.rng.choice(len(z), replaced.sum(), p=softmax(log_weights))
             self.typical[replaced] = z[chosen]
@@ -103,9 +101,7 @@ class ImportanceSampler:
     @property
     def error(self) -> float:
         """The standard error of `log_integral`."""
-        return (
-            float(np.sqrt(max(1 / self.effective - 1 / self.count, 0.0))) if self.effective else 1
-        )
+        return max(1 / self.effective - 1 / self.count, 0.0) ** 0.5 if self.effective else 1
 
     def missed(self) -> float:
         """Estimate the probability in regions that the proposal has not reached."""
@@ -123,21 +119,21 @@ class Resampler:
     can be judged like any others. A proposal that underrates some region makes them stick there.
     """
 
-    def __init__(self, stream: ImportanceSampler, chains: int, least: int = 8) -> None:
-        self.stream, self.chains = stream, chains
-        z, values, log_weights = stream.draw()
-        wanted = 4 * stream.count / max(stream.effective, 1.0)
+    def __init__(self, source: ImportanceSampler, chains: int, least: int = 8) -> None:
+        self.source, self.chains = source, chains
+        z, values, log_weights = source.draw()
+        wanted = 4 * source.count / max(source.effective, 1.0)
         self.candidates = int(np.clip(wanted, least, MOST_CANDIDATES))
-        first = stream.rng.choice(len(z), chains, p=softmax(log_weights))
+        first = source.rng.choice(len(z), chains, p=softmax(log_weights))
         self._state = [z[first], values[first], log_weights[first]]
 
-    def advance(self, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return points of shape (chain, step, parameter), and their log densities."""
-        rng, kept = self.stream.rng, list[list[np.ndarray]]()
+    def advance(self, steps: int) -> tuple[ChainDraws, Float[np.ndarray, "chain draw"]]:
+        """Return the next points, and their log densities."""
+        rng, kept = self.source.rng, list[list[np.ndarray]]()
         while len(kept) < steps:
             each = self.chains * self.candidates
-            count = int(np.clip(self.stream.batch // each, 1, steps - len(kept)))
-            fresh = self.stream.draw(count * each)
+            count = int(np.clip(self.source.batch // each, 1, steps - len(kept)))
+            fresh = self.source.draw(count * each)
             log_weights = fresh[2].reshape(count, self.chains, self.candidates)
             winners = np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=2)
             winners += np.arange(0, count * each, self.candidates).reshape(count, self.chains)

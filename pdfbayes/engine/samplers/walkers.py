@@ -5,11 +5,24 @@ its own, and all advance on the one compiled batch of densities that importance 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
-from pdfbayes.engine.samplers.density import WIDE_BATCH, Density, log_densities
+from pdfbayes.engine.samplers.density import (
+    WIDE_BATCH,
+    ChainDraws,
+    Density,
+    PerPoint,
+    Points,
+    Roots,
+    log_densities,
+)
+from pdfbayes.engine.samplers.metric import Matrix
 from pdfbayes.engine.samplers.mixture import Mixture, equal_mixture, inverse
+
+Numbers = Int[np.ndarray, " walker"]
 
 COUNT = WIDE_BATCH
 _KEPT = 20  # points of each walker in a round
@@ -17,14 +30,22 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 4, 20
 _HOPELESS = 40.0  # a patch whose rough log mass is further below the best is given up
 
 
+class Walk(NamedTuple):
+    """Each walker's points, and the factor for its root that gave the best acceptance."""
+
+    points: ChainDraws
+    log_densities: Float[np.ndarray, "chain draw"]
+    factors: Float[np.ndarray, " chain"]
+
+
 @dataclass(frozen=True)
 class _Patch:
     """Walkers in one region, with the points of their last round."""
 
-    walkers: np.ndarray
-    points: np.ndarray
-    log_densities: np.ndarray
-    root: np.ndarray
+    walkers: Numbers
+    points: Points
+    log_densities: PerPoint
+    root: Matrix
     change: float  # the largest factor by which that round widened the patch
 
     @property
@@ -44,14 +65,11 @@ class _Patch:
 
 
 @np.errstate(all="ignore")
-def walk(
-    density: Density, z: np.ndarray, roots: np.ndarray, rng: np.random.Generator, tune: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def walk(density: Density, z: Points, roots: Roots, rng: np.random.Generator, tune: bool) -> Walk:
     """Make one round of Metropolis steps, each walker's shaped by its root.
 
-    Return points (walker, point, parameter), their log densities, and the factor for each root
-    that gave the best acceptance. Without `tune` the walkers tune in the first quarter only, and
-    then go back to their starts, so that they leave the posterior invariant.
+    Without `tune` the walkers tune in the first quarter only, and then go back to their starts, so
+    that they leave the posterior invariant.
     """
     count, size = z.shape
     thinning, wanted = 4 + size, 0.23 + 0.21 / size
@@ -70,15 +88,11 @@ def walk(
                 factor *= np.exp((0.5 if block < 0 else 0.05) * (moved - wanted))
         kept += [(z, value)] * (block >= 0)
     points, values = (np.stack(part, axis=1) for part in zip(*kept, strict=True))
-    return points, values, factor
+    return Walk(points, values, factor)
 
 
 def explore(
-    density: Density,
-    centres: np.ndarray,
-    roots: np.ndarray,
-    group: np.ndarray,
-    rng: np.random.Generator,
+    density: Density, centres: Points, roots: Roots, group: Numbers, rng: np.random.Generator
 ) -> Mixture:
     """Return one component for each region that walkers settle in.
 
@@ -86,10 +100,10 @@ def explore(
     """
     z, roots, best = centres[group], roots[group], -np.inf
     for number in range(1, _MOST_ROUNDS + 1):
-        round_ = (*walk(density, z, roots, rng, tune=True), roots)
-        patches = [_patch(np.flatnonzero(group == g), *round_) for g in np.unique(group)]
-        patches = [_patch(walkers, *round_) for walkers in _merged(patches)]
-        z, roots = round_[0][:, -1].copy(), roots.copy()
+        walked = walk(density, z, roots, rng, tune=True)
+        patches = [_patch(np.flatnonzero(group == g), walked, roots) for g in np.unique(group)]
+        patches = [_patch(walkers, walked, roots) for walkers in _merged(patches)]
+        z, roots = walked.points[:, -1].copy(), roots.copy()
         for label, patch in enumerate(patches):
             group[patch.walkers], roots[patch.walkers] = label, patch.root
         before, best = best, max(patch.log_mass for patch in patches)
@@ -101,26 +115,20 @@ def explore(
     return equal_mixture([p.points.mean(axis=0) for p in patches], [p.root for p in patches])
 
 
-def _patch(
-    walkers: np.ndarray,
-    points: np.ndarray,
-    values: np.ndarray,
-    factors: np.ndarray,
-    roots: np.ndarray,
-) -> _Patch:
+def _patch(walkers: Numbers, walked: Walk, roots: Roots) -> _Patch:
     """Describe the walkers' points, with the first walker's tuned proposal as a guess."""
-    size = points.shape[-1]
-    points = points[walkers].reshape(-1, size)
-    guess = roots[walkers[0]] * min(factors[walkers[0]], 3.0)
+    size = roots.shape[-1]
+    points = walked.points[walkers].reshape(-1, size)
+    guess = roots[walkers[0]] * min(walked.factors[walkers[0]], 3.0)
     u = (points - points.mean(axis=0)) @ inverse(guess).T
     spread = (u.T @ u + 3 * size * np.eye(size)) / (len(u) + 3 * size)
     variances, axes = np.linalg.eigh(spread)
     root = guess @ (axes * np.sqrt(variances.clip(1e-12 * variances.max())))
     change = float(np.linalg.norm(inverse(roots[walkers[0]]) @ root, 2))
-    return _Patch(walkers, points, values[walkers].ravel(), root, change)
+    return _Patch(walkers, points, walked.log_densities[walkers].ravel(), root, change)
 
 
-def _merged(patches: list[_Patch]) -> list[np.ndarray]:
+def _merged(patches: list[_Patch]) -> list[Numbers]:
     """Return the walkers of each patch once the heavier ones have taken in those they hold."""
     pending, groups = sorted(patches, key=lambda patch: -patch.log_mass), []
     while pending:

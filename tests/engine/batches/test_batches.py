@@ -307,8 +307,10 @@ import pdfbayes as pb
 from pdfbayes.engine.batches import fitter
 from tests.engine.batches.test_batches import COUNTS, ONE, counting
 
+used, fit = set(), fitter.Fitter.fit
+fitter.Fitter.fit = lambda *given: used.add(given[-1]) or fit(*given)
 pb.batch(counting, ONE, {"n": COUNTS}, draws=True, chunk_size=10).save(sys.argv[1])
-assert len({known[1] for known in fitter._compiled}) == 3
+assert len(used) == 3
 """
 
 

@@ -1,1 +1,1 @@
-"""Whole fits, from the climb to the last draw, as one compiled call each: the work of a batch."""
+"""Samplers that run from start to end within one compiled call: the work of a batch."""

@@ -1,108 +1,56 @@
 """Hamiltonian Monte Carlo with its whole warm-up inside the compiled code."""
 
-from typing import Any, NamedTuple
+from functools import partial
 
 import jax
 import jax.numpy as jnp
-from blackjax.mcmc import hmc
+from jaxtyping import Array, Float, Int, Key
 
-from pdfbayes.engine.samplers.compiled.climb import LogDensity
+from pdfbayes.engine.samplers.chains import transitions
+from pdfbayes.engine.samplers.density import Density, evaluate
+from pdfbayes.engine.samplers.kernels import HMC
+from pdfbayes.engine.samplers.metric import Metric, inverse_root
+from pdfbayes.engine.samplers.warmup import Tuning, end_window, state_at
 
 _WINDOW = 50  # transitions between changes of the metric
 _WARM_WINDOWS = 3
-_MAX_STEPS = 128
-_GOLDEN = (5**0.5 - 1) / 2
-
-
-class _Run(NamedTuple):
-    centre: jax.Array
-    root: jax.Array  # u = centre + root @ v
-    u: jax.Array
-    log_step: jax.Array
-    draws: jax.Array
-    divergences: jax.Array
 
 
 def sample(
-    log_density: LogDensity, peak: jax.Array, key: jax.Array, shape: tuple[int, int], effort: Any
-) -> tuple[jax.Array, jax.Array]:
-    """Return draws of shape (chain, draw, parameter), and how many of them followed a divergence.
+    density: Density, guess: Metric, key: Key[Array, ""], shape: tuple[int, int], effort: int
+) -> tuple[Float[Array, "chain draw parameter"], Int[Array, ""]]:
+    """Return draws from around the mode at the centre of `guess`, and the number of divergences.
 
     More `effort` makes as many more transitions for each draw, with smaller steps. It is no
     constant, so a rerun needs no compilation. Warm-up and sampling share one loop for that reason.
     """
-    size, (chains, draws) = len(peak), shape
-    windows, acceptance = -(-draws // _WINDOW), 1 - 0.12 / effort
-    kernel = hmc.build_kernel()
+    size, (chains, draws), length = len(guess.centre), shape, _WINDOW * effort
+    evaluated, keys = partial(evaluate, density, True, 1.0), jax.random.split(key)
+    words = jax.random.bits(keys[0], (chains, 2), jnp.uint32)
 
-    def window(number: jax.Array, run: _Run) -> _Run:
-        def whitened(v: jax.Array) -> jax.Array:
-            return log_density(run.centre + run.root @ v)
+    def window(carry: tuple[Metric, Tuning, Array], number: Array) -> tuple[tuple, tuple]:
+        def adapt(tuning: Tuning, rates: Array) -> Tuning:
+            adapted = tuning.adapted(rates, 1 - 0.12 / effort)
+            return jax.tree.map(partial(jnp.where, number < _WARM_WINDOWS), adapted, tuning)
 
-        def transition(index: jax.Array, carry: tuple) -> tuple:
-            state, log_step, seen, slopes, diverged = carry
-            count = number * _WINDOW * effort + index
-            length = jnp.pi / 2 * (0.5 + count * _GOLDEN % 1)
-            steps = jnp.minimum(jnp.ceil(length / jnp.exp(log_step)), _MAX_STEPS).astype(int)
-            keys = jax.random.split(jax.random.fold_in(key, count + 1), chains)
-            state, info = jax.vmap(
-                lambda k, s: kernel(k, s, whitened, jnp.exp(log_step), jnp.ones(size), steps)
-            )(keys, state)
-            error = (info.acceptance_rate.mean() - acceptance) / (2 * (1 - acceptance))
-            change = jnp.clip(error / (2 + index / 2), -0.7, 0.3) * (number < _WARM_WINDOWS)
-            row = index // effort
-            seen, slopes = seen.at[row].set(state.position), slopes.at[row].set(state[2])
-            return state, log_step + change, seen, slopes, diverged + info.is_divergent.sum()
-
-        v = jnp.linalg.solve(run.root, (run.u - run.centre).T).T
-        empty = jnp.zeros((_WINDOW, chains, size))
-        first = jax.vmap(lambda v: hmc.init(v, whitened))(v), run.log_step, empty, empty, 0
-        _, log_step, seen, slopes, diverged = jax.lax.fori_loop(
-            0, _WINDOW * effort, transition, first
-        )
-        u = run.centre + seen @ run.root.T
-        root = jax.lax.cond(
+        (metric, tuning, z), span = carry, (number * length, (number + 1) * length)
+        given = metric, tuning, words, state_at(evaluated, metric, z), span, effort, adapt
+        made = transitions(density, HMC(), _WINDOW, *given)
+        states = jax.tree.map(lambda rows: rows.swapaxes(0, 1), made.states)
+        learnt = jax.lax.cond(
             number < _WARM_WINDOWS - 1,
-            lambda: (
-                run.root @ _correction(seen[10:].reshape(-1, size), slopes[10:].reshape(-1, size))
-            ),
-            lambda: run.root,
+            lambda: end_window(metric, made.tuning, states, True, number == 0)[:2],
+            lambda: (metric, made.tuning),
         )
-        kept = run.draws.at[jnp.maximum(number - _WARM_WINDOWS, 0)].set(u)
-        diverged = run.divergences + diverged * (number >= _WARM_WINDOWS)
-        return _Run(run.centre, root, u[-1], log_step, kept, diverged)
+        z = metric.position(made.states.position)
+        return (*learnt, z[-1]), (z, made.divergences)
 
-    root = _curvature_root(log_density, peak)
-    noise = jax.random.normal(jax.random.fold_in(key, 0), (chains, size))
-    first = _Run(
-        peak,
-        root,
-        peak + 0.3 * noise @ root.T,  # close by, as a curved valley has steep sides
-        jnp.log(0.7 * size**-0.25),
-        jnp.zeros((windows, _WINDOW, chains, size)),
-        jnp.zeros((), int),
-    )
-    last = jax.lax.fori_loop(0, _WARM_WINDOWS + windows, window, first)
-    return last.draws.reshape(-1, chains, size)[:draws].swapaxes(0, 1), last.divergences
-
-
-def _curvature_root(log_density: LogDensity, peak: jax.Array) -> jax.Array:
-    """Return a square root of the inverse Hessian, from differences of the gradient."""
-    size = len(peak)
-    slopes = jax.vmap(jax.grad(log_density))(peak + 1e-3 * jnp.eye(size + 1, size))
-    values, vectors = jnp.linalg.eigh(jnp.nan_to_num(slopes[-1] - slopes[:-1]) / 1e-3)
-    return vectors / jnp.sqrt(abs(values).clip(1e-4))
-
-
-def _correction(v: jax.Array, slopes: jax.Array) -> jax.Array:
-    """Return the root of the geometric mean of cov(v) and 1/cov(slopes), as `metric.refit` does."""
-
-    def shrunk(points: jax.Array) -> jax.Array:
-        count, size = points.shape
-        centred = points - points.mean(axis=0)
-        return (centred.T @ centred + size * jnp.diag(centred.var(axis=0) + 1e-6)) / (count + size)
-
-    values, vectors = jnp.linalg.eigh(shrunk(slopes))
-    root, inverse_root = vectors * jnp.sqrt(values), vectors / jnp.sqrt(values)
-    values, vectors = jnp.linalg.eigh(root.T @ shrunk(v) @ root)
-    return inverse_root @ (vectors * values**0.25)
+    # The Hessian, from differences of the gradient.
+    slopes = guess.whiten_gradient(evaluated(guess.position(1e-3 * jnp.eye(size + 1, size)))[1])
+    metric = guess.composed(jnp.zeros(size), inverse_root((slopes[-1] - slopes[:-1]) / 1e-3, 1e-4))
+    # Chains start close by, as a curved valley has steep sides.
+    z = metric.position(0.3 * jax.random.normal(keys[1], (chains, size)))
+    first = metric, Tuning(*jnp.array(Tuning.first(size, True))), z
+    _, (z, divergences) = jax.lax.scan(window, first, jnp.arange(_WARM_WINDOWS - -draws // _WINDOW))
+    z = z[_WARM_WINDOWS:].reshape(-1, chains, size)[:draws]
+    return z.swapaxes(0, 1), divergences[_WARM_WINDOWS:].sum()

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pdfbayes.engine.batches.fitter import TRACING, Outcome, columns_of
+from pdfbayes.engine.batches.fitter import TRACING
 from pdfbayes.engine.batches.options import Request
-from pdfbayes.engine.batches.parts import Part, Rebuilt, record
+from pdfbayes.engine.batches.parts import Part, Rebuilt
 from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.batches.summaries import Summaries, gathered
 from pdfbayes.errors import InputError, ModelError, unknown
@@ -76,9 +76,7 @@ class Closures(Rebuilt):
         found.fill(row, truth=true.to_numpy())
         try:
             fit, draws = world.fit(world.problem.with_data(data), options)
-            kept, problem = draws[true.index].to_numpy().T[None], " ".join(fit.verdict.problems[:1])
-            outcome = Outcome(row, kept, columns_of(fit.verdict), problem)
+            found.enter(0, fit.verdict, draws[true.index].to_numpy().T)
         except ModelError as error:  # no least-squares fit
-            outcome = Outcome(row, None, {}, str(error))
-        record(found, outcome, np.arange(len(true)))
+            found.fail(0, str(error))
         return found
