@@ -1,14 +1,19 @@
 """Figures of how any fit's chains mixed."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
+from matplotlib.figure import Figure, SubFigure
 
 from pdfbayes.engine.elements import Element, Names, elements
 from pdfbayes.engine.result import Fit
-from pdfbayes.plots.canvas import Plot, canvas, sheet
+from pdfbayes.plots.layout import Plot, subplots
+from pdfbayes.types import Json
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
 
 _RANK_BINS = 10
 _SHOWN_CHAINS = 4
@@ -24,7 +29,7 @@ def chains(fit: Fit, names: Sequence[str] | None = None) -> Plot:
     """
     names = names or fit.slowest(4)
     size = (10.0, 0.8 + 1.7 * len(names))
-    figure, axes = canvas(fit, len(names), 2, size, width_ratios=[2, 1], hspace=0.5, wspace=0.15)
+    figure, axes = subplots(fit, len(names), 2, size, width_ratios=[2, 1], hspace=0.5, wspace=0.15)
     for (trace, ranks), name in zip(axes, names, strict=True):
         draws = fit.draws(name)
         count, length = draws.shape
@@ -50,7 +55,7 @@ def chains(fit: Fit, names: Sequence[str] | None = None) -> Plot:
     return figure
 
 
-def trace(fit: Fit, names: Names = None, *, figure: Any = None) -> Plot:
+def trace(fit: Fit, names: Names = None, *, figure: Figure | SubFigure | None = None) -> Plot:
     """Plot every chain with ArviZ; by default for the six numbers that mix most slowly.
 
     Black ticks mark divergent transitions. `figure` may be a subfigure.
@@ -59,7 +64,7 @@ def trace(fit: Fit, names: Names = None, *, figure: Any = None) -> Plot:
 
     chosen = _chosen(fit, names)
     size = (9.0, 0.8 + 1.5 * len(chosen))
-    figure, axes = sheet(fit, figure, len(chosen), 1, size, sharex=True, hspace=0.4)
+    figure, axes = subplots(fit, len(chosen), 1, size, figure, sharex=True, hspace=0.4)
     tree, collection = _for_arviz([one.draws.astype(float) for one in chosen], axes.ravel())
     if "sample_stats" in fit.tree.children and "diverging" in fit.tree["sample_stats"]:
         diverging = fit.tree["sample_stats"]["diverging"].values
@@ -67,7 +72,7 @@ def trace(fit: Fit, names: Names = None, *, figure: Any = None) -> Plot:
             {"diverging": (("chain", "draw"), diverging)},
             {axis: tree["posterior"][axis] for axis in ("chain", "draw")},
         )
-    visuals: Any = {"title": False, "xlabel": False, "ticklabels": False}
+    visuals: dict = {"title": False, "xlabel": False, "ticklabels": False}
     visuals["trace"] = {"width": 0.5, "alpha": 0.7}
     arviz_plots.plot_trace(tree, plot_collection=collection, visuals=visuals)
     for ax, one in zip(axes.flat, chosen, strict=True):
@@ -77,7 +82,9 @@ def trace(fit: Fit, names: Names = None, *, figure: Any = None) -> Plot:
     return figure
 
 
-def autocorrelation(fit: Fit, names: Names = None, *, figure: Any = None) -> Plot:
+def autocorrelation(
+    fit: Fit, names: Names = None, *, figure: Figure | SubFigure | None = None
+) -> Plot:
     """Plot every chain's autocorrelation with ArviZ; by default as `trace` chooses the numbers.
 
     The grey band holds 95% of the values that independent draws would give.
@@ -88,7 +95,7 @@ def autocorrelation(fit: Fit, names: Names = None, *, figure: Any = None) -> Plo
     columns = min(3, len(chosen))
     rows = -(-len(chosen) // columns)
     size = (1.2 + 3 * columns, 0.7 + 2.2 * rows)
-    figure, axes = sheet(fit, figure, rows, columns, size, sharey=True, wspace=0.1, hspace=0.5)
+    figure, axes = subplots(fit, rows, columns, size, figure, sharey=True, wspace=0.1, hspace=0.5)
     # ArviZ takes a number of size 1e-26 for a constant.
     draws = [one.finite() for one in chosen]
     scaled = [(values - values.mean()) / (np.ptp(values) or 1) for values in draws]
@@ -97,7 +104,7 @@ def autocorrelation(fit: Fit, names: Names = None, *, figure: Any = None) -> Plo
     # With strong correlations, a few times the number of draws for each effective one.
     slowest = np.nanmin([draws[0].size, *(one.diagnostics.ess_bulk for one in chosen)])
     lags = int(min(max(20, 4 * draws[0].size / slowest), length // 2))
-    visuals: Any = {"title": False, "xlabel": False, "credible_interval": False}
+    visuals: dict = {"title": False, "xlabel": False, "credible_interval": False}
     visuals["lines"] = {"width": 0.7, "alpha": 0.7}
     with np.errstate(invalid="ignore", divide="ignore"):  # a chain that never moved has no line
         arviz_plots.plot_autocorr(tree, max_lag=lags, plot_collection=collection, visuals=visuals)
@@ -121,7 +128,7 @@ def _chosen(fit: Fit, names: Names) -> list[Element]:
     return [one for one in elements(fit.tree) if one.name in slowest]
 
 
-def _for_arviz(draws: list[np.ndarray], axes: np.ndarray) -> tuple[xr.DataTree, Any]:
+def _for_arviz(draws: list[np.ndarray], axes: np.ndarray) -> tuple[xr.DataTree, "PlotCollection"]:
     """Return a tree under plain names, and a collection that draws on `axes` and not in pyplot."""
     from arviz_plots import PlotCollection
 
@@ -134,7 +141,7 @@ def _for_arviz(draws: list[np.ndarray], axes: np.ndarray) -> tuple[xr.DataTree, 
     figure = np.array(axes[0].figure.figure, dtype=object)
     places = xr.Dataset({"figure": figure, "plot": ("number", axes[: len(draws)])})
     places = places.assign_coords(number=posterior["number"])
-    aesthetics: Any = {"color": ["chain"], "overlay": ["chain"]}
+    aesthetics: Json = {"color": ["chain"], "overlay": ["chain"]}
     collection = PlotCollection(
         posterior, xr.DataTree(places), aes=aesthetics, backend="matplotlib"
     )

@@ -1,15 +1,18 @@
 """Figures with a cell for each pair of parameters."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.typing import ColorType
 
 from pdfbayes.engine.elements import Element, Names, elements
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
-from pdfbayes.plots.canvas import BLUE, Plot, panel, sheet
+from pdfbayes.plots.layout import BLUE, Layout, Plot, panel, subplots
 from pdfbayes.plots.shading import LEVELS, Histogram, ordered_levels, paint_regions, swatches
 from pdfbayes.stats import estimators
 
@@ -24,8 +27,8 @@ def corner(
     labels: Mapping[str, str] | None = None,
     *,
     levels: float | Sequence[float] = LEVELS,
-    color: Any = BLUE,
-    figure: Any = None,
+    color: ColorType = BLUE,
+    figure: Figure | SubFigure | None = None,
 ) -> Plot:
     """Plot each number's posterior, and below them the smallest regions of each pair.
 
@@ -41,10 +44,9 @@ def corner(
     draws = [one.finite() for one in chosen]
     histograms = [Histogram(values, levels) for values in draws]
     side = 1.3 + max(1.6 * count, 3.0)
-    layout = {"left": 1.1 / side, "bottom": 1.1 / side, "top": 1 - 0.2 / side}
-    figure, axes = sheet(
-        fit, figure, count, count, (side, side), wspace=0.07, hspace=0.07, **layout
-    )
+    layout: Layout = {"left": 1.1 / side, "bottom": 1.1 / side, "top": 1 - 0.2 / side}
+    layout |= {"wspace": 0.07, "hspace": 0.07}
+    figure, axes = subplots(fit, count, count, (side, side), figure, **layout)
     for (row, column), ax in np.ndenumerate(axes):
         if column > row:
             ax.remove()
@@ -68,7 +70,7 @@ def corner(
     return figure
 
 
-def correlations(fit: Fit, names: Names = None, *, ax: Any = None) -> Plot:
+def correlations(fit: Fit, names: Names = None, *, ax: Axes | None = None) -> Plot:
     """Plot the matrix of correlation coefficients."""
     chosen = _varying(fit, names)
     matrix, _ = estimators.correlations(np.array([one.finite().ravel() for one in chosen]))
@@ -76,13 +78,13 @@ def correlations(fit: Fit, names: Names = None, *, ax: Any = None) -> Plot:
     step, size = -(-count // _MOST_NAMED), 9 if count <= 30 else 7
     side, margin = np.clip(0.5 * count, 2.5, 7.5), 0.4 + 0.0085 * size * max(map(len, titles))
     width, height = margin + side + 1.1, margin + side + 0.2
-    layout = {"left": margin / width, "right": 1 - 1.1 / width}
+    layout: Layout = {"left": margin / width, "right": 1 - 1.1 / width}
     layout |= {"bottom": margin / height, "top": 1 - 0.2 / height}
     figure, ax = panel(fit, ax, (width, height), **layout)
     image = ax.imshow(matrix, "RdBu_r", vmin=-1, vmax=1)
-    ticks, style = np.arange(0, count, step), {"parse_math": False, "size": size}
-    ax.set_xticks(ticks, titles[::step], rotation=90, **style)
-    ax.set_yticks(ticks, titles[::step], **style)
+    ticks = np.arange(0, count, step)
+    ax.set_xticks(ticks, titles[::step], rotation=90, parse_math=False, size=size)
+    ax.set_yticks(ticks, titles[::step], parse_math=False, size=size)
     ax.tick_params(length=0)
     for (row, column), value in np.ndenumerate(matrix) if count <= _MOST_WRITTEN else ():
         text = f"{value:z.2f}".replace("-", "−") if np.isfinite(value) else ""
@@ -102,7 +104,7 @@ def _varying(fit: Fit, names: Names) -> list[Element]:
     return chosen
 
 
-def _mark(axis: Any, name: str, labels: Mapping[str, str], of: Histogram, shown: bool) -> None:
+def _mark(axis: Axis, name: str, labels: Mapping[str, str], of: Histogram, shown: bool) -> None:
     """Give an axis a few ticks, in full, as a common factor would run into the next cell."""
     axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=of.whole_numbers))
     axis.set_major_formatter(lambda value, _: f"{value:z.10g}".replace("-", "−") * shown)

@@ -1,20 +1,22 @@
 """Data with the band of their fitted expectation, and their pulls."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
+from matplotlib.axes import Axes
 from mpl_toolkits.axes_grid1 import make_axes_locatable
 from numpy.typing import ArrayLike
 
 from pdfbayes.engine.checks.predictive import expectations
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
-from pdfbayes.plots.canvas import BLUE, POINTS, Plot, panel
+from pdfbayes.plots.layout import BLUE, POINTS, Plot, panel
+from pdfbayes.types import Json
 
 _LEVELS = ((0.997, 0.15), (0.95, 0.3), (0.68, 0.55))  # and the opacity of each
 
 
-def band(fit: Fit, site: str, x: ArrayLike | None = None, *, ax: Any = None) -> Plot:
+def band(fit: Fit, site: str, x: ArrayLike | None = None, *, ax: Axes | None = None) -> Plot:
     """Plot an observed site against `x`, with central 68%, 95% and 99.7% bands, and pulls below.
 
     `x` has one value for each observation, or the edges of their bins; by default their numbers.
@@ -38,9 +40,10 @@ def band(fit: Fit, site: str, x: ArrayLike | None = None, *, ax: Any = None) -> 
         low, high = np.where(
             used, np.quantile(mean, [(1 - level) / 2, (1 + level) / 2], axis=0), np.nan
         )
-        style = {"color": BLUE, "alpha": opacity, "linewidth": 0, "label": f"{100 * level:g}%"}
+        style: Json = {"color": BLUE, "alpha": opacity, "lw": 0, "label": f"{100 * level:g}%"}
         if binned:
-            ax.stairs(high, places, baseline=low, fill=True, **style).sticky_edges.y.clear()
+            steps = ax.stairs(high, places, baseline=low, fill=True, **style)
+            cast(list[float], steps.sticky_edges.y).clear()
         else:
             ax.fill_between(centres[order], low[order], high[order], **style)
     errors = np.nan_to_num(sd.mean(axis=0), posinf=0.0)[order]

@@ -1,17 +1,20 @@
 """Figures of any posterior in one and two dimensions, with its smallest regions shaded."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
+from matplotlib.typing import ColorType
+from numpy.typing import ArrayLike
 
 from pdfbayes.engine.elements import element
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
-from pdfbayes.plots.canvas import BLUE, ORANGE, Plot, panel
+from pdfbayes.plots.layout import BLUE, ORANGE, Plot, panel
 from pdfbayes.plots.shading import (
     LEVELS,
     Histogram,
@@ -29,12 +32,12 @@ _DASHES = ("solid", "dashed", "dotted", "dashdot")
 def marginal(
     fit: Fit,
     name: str,
-    prior: Callable[[np.ndarray], Any] | Fit | None = None,
+    prior: Callable[[np.ndarray], ArrayLike] | Fit | None = None,
     label: str = "",
     *,
     levels: float | Sequence[float] = LEVELS,
-    color: Any = BLUE,
-    ax: Any = None,
+    color: ColorType = BLUE,
+    ax: Axes | None = None,
 ) -> Plot:
     """Plot one number's posterior, with its smallest intervals shaded.
 
@@ -55,7 +58,7 @@ def marginal(
     figure, ax = panel(fit, ax, (6.0, 3.6))
     _frame(ax, limits, np.array([0, 1.22 * top]))
     histogram.paint(ax, color)
-    handles: list[Any] = swatches(levels, color)[::-1]
+    handles: list[Artist] = [*reversed(swatches(levels, color))]
     if prior is not None:
         handles += ax.plot(places, density, color=ORANGE, label="prior", zorder=3)
     _legend(ax, handles)
@@ -78,8 +81,8 @@ def joint(
     labels: tuple[str, str] = ("", ""),
     *,
     levels: float | Sequence[float] = LEVELS,
-    color: Any = BLUE,
-    ax: Any = None,
+    color: ColorType = BLUE,
+    ax: Axes | None = None,
 ) -> Plot:
     """Plot the smallest regions of two numbers, within those of `prior`, a fit of its draws."""
     if not (prior is None or isinstance(prior, Fit)):
@@ -96,7 +99,7 @@ def joint(
     figure, ax = panel(fit, ax, (5.0, 4.6))
     _frame(ax, limits[0], limits[1] + [0, 0.1 * np.ptp(limits[1])])
     paint_regions(ax, draws[0], draws[1], levels, color)
-    handles: list[Any] = swatches(levels, color)[::-1]
+    handles: list[Artist] = [*reversed(swatches(levels, color))]
     for index, path in enumerate(reversed(paths or [])):
         style = {"color": ORANGE, "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.2}
         ax.add_artist(PathPatch(path, fill=False, zorder=3, **style))
@@ -109,7 +112,7 @@ def joint(
 
 
 def _prior_curve(
-    prior: Callable[[np.ndarray], Any] | Fit, name: str, posterior: Histogram
+    prior: Callable[[np.ndarray], ArrayLike] | Fit, name: str, posterior: Histogram
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the range to show, and the prior's density across it."""
     limits = posterior.limits + np.array([-0.2, 0.2]) * np.ptp(posterior.edges)
@@ -145,7 +148,7 @@ def _widened(
     return both if otherwise is None or np.ptp(both) < most * np.ptp(limits) else otherwise
 
 
-def _frame(ax: Any, x: np.ndarray, y: np.ndarray) -> None:
+def _frame(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
     """Set the limits, keeping in view what the axes already show."""
     if ax.lines or ax.patches or ax.collections or ax.images:
         x, y = np.append(x, ax.get_xlim()), np.append(y, ax.get_ylim())
@@ -157,6 +160,6 @@ def _frame(ax: Any, x: np.ndarray, y: np.ndarray) -> None:
         ax.ticklabel_format(scilimits=(-3, 6))
 
 
-def _legend(ax: Any, handles: list[Any]) -> None:
+def _legend(ax: Axes, handles: list[Artist]) -> None:
     style = {"handlelength": 1.2, "handletextpad": 0.4, "columnspacing": 1.0, "fontsize": 8}
     ax.legend(handles=handles, loc="upper right", ncols=len(handles), edgecolor="none", **style)

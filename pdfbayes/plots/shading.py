@@ -1,12 +1,13 @@
 """Drawing smallest intervals and regions in shades, over ranges that suit the draws."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
+from matplotlib.typing import ColorType
 
 from pdfbayes.engine.result import check_level
 from pdfbayes.errors import InputError
@@ -25,7 +26,7 @@ def ordered_levels(levels: float | Sequence[float]) -> list[float]:
     return sorted(set(listed), reverse=True)
 
 
-def swatches(levels: Sequence[float], colour: Any) -> list[Patch]:
+def swatches(levels: Sequence[float], colour: ColorType) -> list[Patch]:
     """Return a legend entry for each of the ordered `levels`, in darkening shades of `colour`."""
     strengths = np.geomspace(0.16, 0.75, len(levels)) if len(levels) > 1 else [0.5]
     return [
@@ -79,7 +80,7 @@ class Histogram:
         """The range of an axis that shows these draws."""
         return self.edges[[0, -1]] + np.array([-0.09, 0.09]) * np.ptp(self.edges)
 
-    def paint(self, ax: Any, colour: Any) -> None:
+    def paint(self, ax: Axes, colour: ColorType) -> None:
         """Draw the outline, and shade each interval below it up to its exact ends."""
         for ends, swatch in zip(self.intervals, swatches(self.levels, colour), strict=True):
             edges = np.union1d(self.edges, ends.clip(*self.edges[[0, -1]]))
@@ -103,7 +104,7 @@ def outlines(x: np.ndarray, y: np.ndarray, levels: Sequence[float]) -> list[Path
 
 
 def paint_regions(
-    ax: Any, x: np.ndarray, y: np.ndarray, levels: Sequence[float], colour: Any
+    ax: Axes, x: np.ndarray, y: np.ndarray, levels: Sequence[float], colour: ColorType
 ) -> None:
     """Shade the smallest regions at the ordered `levels`; draws on a line are shown as they are."""
     paths = outlines(x, y, levels)

@@ -1,20 +1,21 @@
 """Figures of many fits: expected limits, discovery, pulls and calibration."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.special import betaincinv, ndtr
 
 from pdfbayes.engine.batches.result import Toys
 from pdfbayes.engine.elements import Names
-from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, Plot, canvas, panel
+from pdfbayes.plots.layout import BLUE, GREEN, ORANGE, Plot, panel, subplots
+from pdfbayes.types import Json
 
 _GREEN, _YELLOW = "#7FCC7F", "#FFE680"
 _MOST_PANELS = 6
 
 
-def _scan_axis(toys: Toys, ax: Any) -> np.ndarray:
+def _scan_axis(toys: Toys, ax: Axes) -> np.ndarray:
     """Label the x axis with the scan, and return the place of each point."""
     scan, labels = toys.study["scan"], [label for label, _ in toys.by_point()]
     if len(scan) == 1:
@@ -26,15 +27,13 @@ def _scan_axis(toys: Toys, ax: Any) -> np.ndarray:
     return np.arange(len(labels))
 
 
-def expected_limits(toys: Toys, name: str, level: float = 0.90, *, ax: Any = None) -> Plot:
+def expected_limits(toys: Toys, name: str, level: float = 0.90, *, ax: Axes | None = None) -> Plot:
     """Plot the median upper limit and its 68% and 95% bands: along a scan, or on a histogram."""
     bands = toys.expected_limit(name, level).frame.to_numpy(float)[:, 1:]
     figure, ax = panel(toys, ax, (6.4, 3.9))
-    title, fills = (
-        f"{100 * level:g}% upper limit on {name}",
-        (([0, 4], _YELLOW, "95%"), ([1, 3], _GREEN, "68%")),
-    )
-    line = {"color": "black", "linestyle": "--", "label": "median"}
+    title = f"{100 * level:g}% upper limit on {name}"
+    fills = ([0, 4], _YELLOW, "95%"), ([1, 3], _GREEN, "68%")
+    line: Json = {"color": "black", "linestyle": "--", "label": "median"}
     if len(bands) > 1:
         order = np.argsort(x := _scan_axis(toys, ax))
         for columns, color, label in fills:
@@ -54,7 +53,9 @@ def expected_limits(toys: Toys, name: str, level: float = 0.90, *, ax: Any = Non
     return figure
 
 
-def discovery(toys: Toys, thresholds: Sequence[float] = (0.01, 1e-4), *, ax: Any = None) -> Plot:
+def discovery(
+    toys: Toys, thresholds: Sequence[float] = (0.01, 1e-4), *, ax: Axes | None = None
+) -> Plot:
     """Plot how often the null model's probability falls to each threshold, along the scan."""
     table = toys.discovery(thresholds).frame
     figure, ax = panel(toys, ax, (6.4, 3.9))
@@ -70,10 +71,10 @@ def discovery(toys: Toys, thresholds: Sequence[float] = (0.01, 1e-4), *, ax: Any
     return figure
 
 
-def _panels(toys: Toys, names: Names) -> tuple[Plot, list[tuple[Any, str]]]:
+def _panels(toys: Toys, names: Names) -> tuple[Plot, list[tuple[Axes, str]]]:
     chosen = toys.with_truth(names)[:_MOST_PANELS]
     rows, columns = -(-len(chosen) // 3), min(len(chosen), 3)
-    figure, axes = canvas(
+    figure, axes = subplots(
         toys, rows, columns, (3.2 * columns + 1, 2.7 * rows + 0.5), wspace=0.25, hspace=0.5
     )
     for ax in axes.flat[len(chosen) :]:
@@ -88,22 +89,13 @@ def pull_distributions(toys: Toys, names: Names = None) -> Plot:
     """Plot (mean - truth) / sd of up to six numbers, beside a unit normal."""
     figure, panels = _panels(toys, names)
     edges = np.linspace(-4, 4, 33)
+    centres = (edges[1:] + edges[:-1]) / 2
     for ax, name in panels:
         with np.errstate(all="ignore"):
             pulls = (toys.mean(name) - toys.truth(name)) / toys.sd(name)
-        ax.stairs(
-            np.histogram(pulls[np.isfinite(pulls)].clip(-4, 4), edges)[0],
-            edges,
-            fill=True,
-            color=BLUE,
-            alpha=0.6,
-        )
-        ax.plot(
-            (edges[1:] + edges[:-1]) / 2,
-            len(pulls) * np.diff(ndtr(edges)),
-            color="black",
-            linewidth=1,
-        )
+        counts = np.histogram(pulls[np.isfinite(pulls)].clip(-4, 4), edges)[0]
+        ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.6)
+        ax.plot(centres, len(pulls) * np.diff(ndtr(edges)), color="black", linewidth=1)
         ax.set_xlabel("pull")
     return figure
 
@@ -117,11 +109,7 @@ def calibration(toys: Toys, names: Names = None) -> Plot:
     for ax, name in panels:
         ranks = toys.rank(name)
         ax.axhspan(*ends, color="0.85", linewidth=0)
-        ax.stairs(
-            *np.histogram(ranks[np.isfinite(ranks)], count, (0, 1)),
-            baseline=None,
-            color=BLUE,
-            linewidth=1.5,
-        )
+        counts, edges = np.histogram(ranks[np.isfinite(ranks)], count, (0, 1))
+        ax.stairs(counts, edges, baseline=None, color=BLUE, linewidth=1.5)
         ax.set(xlabel="posterior probability below the truth", xlim=(0, 1), ylim=(0, None))
     return figure

@@ -13,8 +13,8 @@ import pandas as pd
 import yaml
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.plots.canvas import Plot
 from pdfbayes.plots.draws import chains
+from pdfbayes.plots.layout import Plot
 from pdfbayes.stats.rounding import pieces_in_words, plus_minus, rounded
 from pdfbayes.types import Data, Json
 

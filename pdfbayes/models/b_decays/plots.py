@@ -6,16 +6,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.plots.canvas import (
+from pdfbayes.plots.layout import (
     BLUE,
     GREEN,
     ORANGE,
     PURPLE,
     RED,
     Plot,
-    canvas,
     results_of,
     rows_panel,
+    subplots,
 )
 from pdfbayes.plots.posteriors import joint, marginal
 
@@ -28,7 +28,7 @@ def coefficients(fit: Fit) -> Plot:
         return marginal(fit, names[0])
     pairs = list(itertools.combinations(names, 2))
     rows, columns = -(-len(pairs) // 3), min(len(pairs), 3)
-    figure, axes = canvas(fit, rows, columns, (3.6 * columns + 0.4, 3.8 * rows), wspace=0.3)
+    figure, axes = subplots(fit, rows, columns, (3.6 * columns + 0.4, 3.8 * rows), wspace=0.3)
     for ax, (x, y) in zip(axes.flat, pairs, strict=True):
         ax.plot(standard[x], standard[y], "*", color=RED, markersize=9, zorder=5)
         joint(fit, x, y, levels=(0.68, 0.95), ax=ax)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, Plot, canvas, results_of, rows_panel
+from pdfbayes.plots.layout import BLUE, GREEN, ORANGE, Plot, results_of, rows_panel, subplots
 
 _MOST_ROWS = 60
 
@@ -91,7 +91,7 @@ def scan(fit: Fit, name: str | None = None) -> Plot:
     if not (points := sorted(results["scan"], key=lambda point: point["error_on_error"])):
         raise InputError("This combination has no scan over the error on the error.")
     widths, found = [p["error_on_error"] for p in points], [p["estimates"][name] for p in points]
-    figure, ((left, right),) = canvas(fit, 1, 2, (9.0, 3.4), wspace=0.32, left=0.11)
+    figure, ((left, right),) = subplots(fit, 1, 2, (9.0, 3.4), wspace=0.32, left=0.11)
     low, high = np.transpose([each["central_68"] for each in found])
     left.fill_between(widths, low, high, color=BLUE, alpha=0.25, linewidth=0, label="central 68%")
     left.plot(widths, [each["mean"] for each in found], "o-", color=BLUE, label="mean")

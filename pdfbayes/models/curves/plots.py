@@ -3,12 +3,12 @@
 import numpy as np
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.plots.canvas import (
+from pdfbayes.plots.layout import (
     BLUE,
     POINTS,
     Plot,
-    canvas,
     results_of,
+    subplots,
 )
 
 
@@ -18,7 +18,7 @@ def curve(fit: Fit) -> Plot:
     stored = {
         name: array.values for name, array in fit.tree["curve"].to_dataset().variables.items()
     }
-    figure, ((top,), (foot,)) = canvas(
+    figure, ((top,), (foot,)) = subplots(
         fit, 2, 1, (7.0, 4.6), sharex=True, hspace=0.06, height_ratios=[3, 1]
     )
     for rows, opacity, label in (([0, 4], 0.25, "95%"), ([1, 3], 0.5, "68%")):

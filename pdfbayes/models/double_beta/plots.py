@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.plots.canvas import (
+from pdfbayes.plots.layout import (
     BLUE,
     RED,
     Plot,

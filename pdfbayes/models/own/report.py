@@ -9,7 +9,7 @@ from pdfbayes.engine.checks.predictive import expectations, pulls
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.updating import sample_prior
 from pdfbayes.errors import ModelError
-from pdfbayes.plots.canvas import Plot
+from pdfbayes.plots.layout import Plot
 from pdfbayes.plots.matrices import corner, correlations
 from pdfbayes.plots.observations import band
 from pdfbayes.plots.posteriors import marginal

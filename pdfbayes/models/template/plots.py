@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.plots.canvas import ORANGE, POINTS, Plot, canvas, results_of, rows_panel
+from pdfbayes.plots.layout import ORANGE, POINTS, Plot, results_of, rows_panel, subplots
 from pdfbayes.stats.counts import poisson_errors
 
 
@@ -23,7 +23,7 @@ def stacks(fit: Fit, channel: str | None = None) -> Plot:
         stored["observed"].values,
     )
     centres, errors = (edges[1:] + edges[:-1]) / 2, poisson_errors(counts)
-    figure, axes = canvas(
+    figure, axes = subplots(
         fit,
         2,
         2,

@@ -8,7 +8,7 @@ import pandas as pd
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
 from pdfbayes.models.pdf.results.tables import points
-from pdfbayes.plots.canvas import BLUE, RED, Plot, canvas, log_x
+from pdfbayes.plots.layout import BLUE, RED, Plot, log_x, subplots
 
 _COLUMNS = 4
 _LABEL = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
@@ -22,7 +22,7 @@ def cross_sections(fit: Fit) -> Plot:
     name = table["data_set"].mode()[0]
     bins = [rows for _, rows in table[table["data_set"] == name].groupby("q2")]
     picked = np.unique(np.linspace(0, 0.8 * (len(bins) - 1), 2 * _COLUMNS).round().astype(int))
-    figure, axes = canvas(fit, 2, _COLUMNS, (11.0, 5.6), hspace=0.2, wspace=0.22)
+    figure, axes = subplots(fit, 2, _COLUMNS, (11.0, 5.6), hspace=0.2, wspace=0.22)
     for ax, index in zip(axes.flat, picked, strict=False):
         rows = bins[index].sort_values("x")
         _draw(ax, rows["x"], rows, 1.0)
@@ -46,7 +46,7 @@ def cross_sections(fit: Fit) -> Plot:
 def data_over_theory(fit: Fit) -> Plot:
     """Plot every point over its prediction, by data set, in order of Q² and then of x."""
     sets = list(points(fit).groupby("data_set", sort=False))
-    figure, axes = canvas(fit, len(sets), 1, (11.0, 0.8 + 1.55 * len(sets)), hspace=0.25)
+    figure, axes = subplots(fit, len(sets), 1, (11.0, 0.8 + 1.55 * len(sets)), hspace=0.25)
     for (ax,), (name, rows) in zip(axes, sets, strict=True):
         rows, place = rows.sort_values(["q2", "x"], kind="stable"), np.arange(len(rows))
         outside = (rows["measured"] / rows["theory"] - 1).to_numpy()

@@ -5,7 +5,7 @@ import numpy as np
 from pdfbayes.engine.result import Fit
 from pdfbayes.models.pdf.results import predictions
 from pdfbayes.models.pdf.results.partons import input_draws
-from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, RED, Plot, canvas, log_x
+from pdfbayes.plots.layout import BLUE, GREEN, ORANGE, RED, Plot, log_x, subplots
 from pdfbayes.theory.collider import LHC
 
 _CHANNELS = {"gg": ("gg", RED), "qg": ("qg", ORANGE), "qq": ("qq", GREEN), "qqbar": ("qq̄", BLUE)}
@@ -16,7 +16,7 @@ def luminosities(fit: Fit, sqrt_s: float = LHC) -> Plot:
     """Plot each luminosity's central 68% and 95% bands over its median, at `sqrt_s` in GeV."""
     thin = max(1, len(input_draws(fit)[0]) // _DRAWS)
     found = predictions.luminosities(fit, sqrt_s=sqrt_s, thin=thin)
-    figure, (axes,) = canvas(fit, 1, len(_CHANNELS), (11.0, 3.2), sharey=True, wspace=0.08)
+    figure, (axes,) = subplots(fit, 1, len(_CHANNELS), (11.0, 3.2), sharey=True, wspace=0.08)
     masses = found["mass"].values
     for ax, (channel, (label, colour)) in zip(axes, _CHANNELS.items(), strict=True):
         levels = np.quantile(found.sel(channel=channel), [0.025, 0.16, 0.5, 0.84, 0.975], axis=0)

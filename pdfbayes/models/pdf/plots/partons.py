@@ -5,7 +5,7 @@ import numpy as np
 from pdfbayes.engine.result import Fit
 from pdfbayes.models.pdf.results import tables
 from pdfbayes.models.pdf.results.partons import Scale, partons
-from pdfbayes.plots.canvas import BLUE, GREEN, ORANGE, PURPLE, RED, SKY, Plot, canvas, log_x
+from pdfbayes.plots.layout import BLUE, GREEN, ORANGE, PURPLE, RED, SKY, Plot, log_x, subplots
 
 _PANELS = (
     {"g": ("xg", RED)},
@@ -17,8 +17,16 @@ _PANELS = (
 def bands(fit: Fit, scale: Scale = "input") -> Plot:
     """Plot the median of xf with its central 68% and 95% bands, at a `partons` scale."""
     xf = partons(fit, np.geomspace(1e-4, 0.8, 90), scale)
-    layout = {"sharex": True, "height_ratios": [3, 1.2], "wspace": 0.2, "hspace": 0.08}
-    figure, (axes, lower) = canvas(fit, 2, len(_PANELS), (11.0, 4.8), **layout)
+    figure, (axes, lower) = subplots(
+        fit,
+        2,
+        len(_PANELS),
+        (11.0, 4.8),
+        sharex=True,
+        height_ratios=[3, 1.2],
+        wspace=0.2,
+        hspace=0.08,
+    )
     for ax, widths, panel in zip(axes, lower, _PANELS, strict=True):
         for parton, (label, colour) in panel.items():
             levels = np.quantile(xf.sel(parton=parton), [0.025, 0.16, 0.5, 0.84, 0.975], axis=0)
@@ -45,7 +53,9 @@ def sources(fit: Fit, count: int = 12) -> Plot:
     if "scale" in fit.tree["posterior"]:
         sites["scale"] = (1, ORANGE, "true error / quoted error")
     size = (4.5 * len(sites) + 1, 1 + 0.25 * len(names))
-    figure, (axes,) = canvas(fit, 1, len(sites), size, sharey=True, left=1.3 / size[0], wspace=0.06)
+    figure, (axes,) = subplots(
+        fit, 1, len(sites), size, sharey=True, left=1.3 / size[0], wspace=0.06
+    )
     rows = np.arange(len(names))
     for ax, (site, (null, colour, label)) in zip(axes, sites.items(), strict=True):
         draws = fit.tree["posterior"].data_vars[site].sel(source=names).values

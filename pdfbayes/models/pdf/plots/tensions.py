@@ -4,7 +4,7 @@ import numpy as np
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.models.pdf.results import tables
-from pdfbayes.plots.canvas import BLUE, ORANGE, Plot, canvas
+from pdfbayes.plots.layout import BLUE, ORANGE, Plot, subplots
 
 
 def tensions(fit: Fit) -> Plot:
@@ -13,7 +13,7 @@ def tensions(fit: Fit) -> Plot:
     bars = {"gaussian": (BLUE, "quoted errors")}
     if "scale" in fit.tree["posterior"]:
         bars["inflated"] = (ORANGE, "errors times their scale factors")
-    figure, ((ax,),) = canvas(fit, 1, 1, (8.0, 1.1 + 0.3 * len(table)), left=0.3)
+    figure, ((ax,),) = subplots(fit, 1, 1, (8.0, 1.1 + 0.3 * len(table)), left=0.3)
     rows, height = np.arange(len(table)), 0.8 / len(bars)
     for index, (column, (colour, label)) in enumerate(bars.items()):
         place = rows - 0.4 + index * height
