@@ -13,7 +13,7 @@ from pdfbayes.physics.xgrid import GRID, chebyshev_nodes, lagrange_weights
 PARTONS = (*INPUT_PARTONS, "c", "cbar", "b", "bbar")
 PDG_IDS = (21, 2, -2, 1, -1, 3, -3, 4, -4, 5, -5)
 ALPHA_S_NODES = coupling_nodes(0.095, 0.130, 6)
-Q_MIN, Q_MAX = float(np.sqrt(Scheme().q0_squared)), 1e5  # GeV
+Q_MIN, Q_MAX, LAMBDA = float(np.sqrt(Scheme().q0_squared)), 1e5, 0.25  # GeV
 
 # Σ and V are summed over the three light flavours only, so no row changes at a threshold.
 _BASIS = {
@@ -66,8 +66,9 @@ def x_weights(x: ArrayLike) -> Float[np.ndarray, "x node"]:
     return weights[:, :-1]  # xf vanishes at x = 1
 
 
-def _log_log(q: ArrayLike) -> Float[np.ndarray, "*q"]:
-    return np.log(np.log(np.square(q) / 0.25**2))
+def log_log(q2: ArrayLike) -> Float[np.ndarray, "*q"]:
+    """Return ln ln(Q²/Λ²), in which evolution is nearly linear, for Q² in GeV²."""
+    return np.log(np.log(np.divide(q2, LAMBDA**2)))
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,16 @@ class Region:
 
     @property
     def _t(self) -> Float[np.ndarray, "q_node"]:
-        return chebyshev_nodes(float(_log_log(self.low)), float(_log_log(self.high)), self.size)
+        return chebyshev_nodes(float(log_log(self.low**2)), float(log_log(self.high**2)), self.size)
 
     @property
     def nodes(self) -> Float[np.ndarray, "q_node"]:
         """The scales of the nodes in increasing order, both ends included."""
-        return (0.25 * np.exp(np.exp(self._t) / 2)).clip(self.low, self.high)
+        return (LAMBDA * np.exp(np.exp(self._t) / 2)).clip(self.low, self.high)
 
     def weights(self, q: ArrayLike) -> Float[np.ndarray, "*q q_node"]:
         """Return the weights that interpolate to the scales `q`."""
-        return lagrange_weights(self._t, np.asarray(_log_log(q)))
+        return lagrange_weights(self._t, np.asarray(log_log(np.square(q))))
 
 
 REGIONS = {

@@ -29,20 +29,15 @@ _INDEPENDENT = ("g", "u", "d")
 _ISOSPIN_PARTNERS = [0, 3, 4, 1, 2, 5, 6]
 _INSIDE = 1e-9  # how far the end nodes are moved, to be on their own side of a threshold
 _NODES_PER_UNIT = 9  # of ln ln(Q²/Λ²)
-_LAMBDA_SQUARED = 0.0625  # GeV²
 _CHUNK = 256  # points, which bounds the memory in use
-
-
-def _log_log(q2: Scales) -> Scales:
-    return np.log(np.log(q2 / _LAMBDA_SQUARED))
 
 
 def _scale_nodes(edges: Float[np.ndarray, "2"]) -> Scales:
     """Return Chebyshev nodes in ln ln Q²; none is on an edge, where the theory jumps."""
-    low, high = _log_log(edges)
+    low, high = evolution.log_log(edges)
     n = 3 + round(_NODES_PER_UNIT * (high - low))
     middle = (low + high) / 2 + (high - low) / 2 * np.polynomial.chebyshev.chebpts1(n)
-    return _LAMBDA_SQUARED * np.exp(np.exp(middle))
+    return evolution.LAMBDA**2 * np.exp(np.exp(middle))
 
 
 class Projection:
@@ -56,7 +51,7 @@ class Projection:
         used, self._piece = np.unique(np.searchsorted(edges[1:-1], at.q2), return_inverse=True)
         self.pieces = [_scale_nodes(edges[index : index + 2]) for index in used]
         self.q2 = np.concatenate(self.pieces)
-        self._at = at
+        self._log_log = evolution.log_log(at.q2)
         self._coefficients = dis.coefficients(at)
         self._target_mass = dis.target_mass_weights(at.x, at.q2, GRID)
 
@@ -65,14 +60,15 @@ class Projection:
 
         `terms` picks those to include of F₂, F_L and xF₃.
         """
-        result = np.empty((len(self._at.x), *functions.shape[4:]))
+        result = np.empty((len(self._piece), *functions.shape[4:]))
         ends = np.cumsum([len(piece) for piece in self.pieces])
         for index, values in enumerate(np.split(functions, ends[:-1])):
             points = np.flatnonzero(self._piece == index)
+            nodes = evolution.log_log(self.pieces[index])
             for chunk in np.split(points, range(_CHUNK, len(points), _CHUNK)):
                 weights = np.einsum(
                     "pq,pbt,ptfx->pqbfx",
-                    lagrange_weights(_log_log(self.pieces[index]), _log_log(self._at.q2[chunk])),
+                    lagrange_weights(nodes, self._log_log[chunk]),
                     self._coefficients[chunk][..., terms],
                     self._target_mass[chunk][:, terms],
                     optimize=True,

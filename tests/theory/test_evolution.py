@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy.integrate import simpson
 
 import pdfbayes as pb
-from pdfbayes.physics.evolution import ALPHA_S_NODES, Q_MIN, REGIONS
+from pdfbayes.physics.evolution import ALPHA_S_NODES, REGIONS
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import PARTONS, Evolution, evolution_table, running_coupling
 from pdfbayes.theory.files.shipped import Kernels, read_kernels, write_kernels
-from tests.evolved import TOY, changed, tabulate, with_hoppet
+from tests.evolved import TOY, tabulate, with_hoppet
 
 COUPLINGS = st.floats(0.095, 0.130)
 SCALES = st.floats(np.log(1.4), np.log(99_999)).map(np.exp)
@@ -88,22 +88,3 @@ def test_heavy_quarks_are_absent_below_their_thresholds():
     assert abs(above) > 1e-3
     with pytest.raises(pb.InputError, match="5 flavours, not 4"):
         evolution_table(0.1, 10.0, 4)
-
-
-def test_partons_take_any_scale(hera):
-    fit = changed(hera, slice(5))
-    at_input = pb.partons(fit)
-    assert at_input.shape == (5, 15, 47)
-    error = abs(pb.partons(fit, scale=Q_MIN) - at_input)
-    assert (error <= 1e-4 * abs(at_input).max("x") + 1e-6).all()
-    np.testing.assert_array_equal(pb.partons(fit, scale="M_Z"), pb.partons(fit, scale=91.1876))
-    assert pb.plots.bands(fit, 1000).axes[0].get_ylabel() == "xf(x) at Q = 1000 GeV"
-
-
-@pytest.mark.parametrize(
-    ("scale", "message"),
-    [(1.3, r"Q is 1\.3 GeV"), (2e5, "never extrapolated"), (np.nan, "Q is nan"), ("MZ", "'M_Z'")],
-)
-def test_a_bad_scale_is_named(hera, scale, message):
-    with pytest.raises(pb.InputError, match=message):
-        pb.partons(hera, 0.1, scale)

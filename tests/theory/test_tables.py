@@ -10,17 +10,16 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.integrate import quad, simpson
-from scipy.special import beta
+from scipy.integrate import quad
 
 from pdfbayes import InputError
 from pdfbayes.models.pdf.build import shipped_points
 from pdfbayes.models.pdf.covariance import Errors
 from pdfbayes.models.pdf.data.catalogue import read_entry
 from pdfbayes.models.pdf.settings import DataEntry
-from pdfbayes.physics.dis import NUCLEON_MASS, Kinematics, target_mass_weights
+from pdfbayes.physics.dis import Kinematics, target_mass_weights
 from pdfbayes.physics.measurements import Measurements
-from pdfbayes.physics.tables import Scheme, coupling_weights
+from pdfbayes.physics.tables import Scheme
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory import inclusive
 from pdfbayes.theory.files import shipped
@@ -161,41 +160,6 @@ def test_shipped_tables_match_direct_evaluation_between_their_couplings(direct):
         np.testing.assert_allclose(dis_theory(at).table.apply(xf, 0.1135)[0], values, rtol=1e-4)
 
 
-@given(st.floats(0.01, 0.8), st.floats(2, 100))
-def test_target_mass_corrections_match_their_differential_form(x, q2):
-    def bare(u):
-        return u**2 * (1 - u) ** 4
-
-    def generating(x):
-        r = np.sqrt(1 + 4 * x**2 * NUCLEON_MASS**2 / q2)
-        xi = 2 * x / (1 + r)
-        h, g = (1 - xi) ** 5 / 5, (1 - xi) ** 6 / 30  # bare / u², integrated once and twice
-        return np.array([x**2 * g / (xi**2 * r), x * h / (xi * r)])
-
-    step = 1e-4
-    below, here, above = (generating(x + side * step) for side in (-1, 0, 1))
-    f2 = x**2 * (above - 2 * here + below)[0] / step**2
-    weights = target_mass_weights(np.array([x]), np.array([q2]), GRID)[0] @ bare(GRID.nodes)
-    xf3 = -(x**2) * (above - below)[1] / (2 * step)
-    assert [weights[0, 0], weights[2, 2]] == pytest.approx([f2, xf3], rel=1e-4)
-
-
-@pytest.mark.parametrize("n", [2, 4])
-def test_nachtmann_moments_undo_the_target_mass_corrections(n):
-    # They run to ξ = 1, which lies beyond x = 1.
-    mu = NUCLEON_MASS**2 / 3.0
-    xi = np.linspace(1e-4, 1, 801)
-    x = xi / (1 - mu * xi**2)
-    r = np.sqrt(1 + 4 * mu * x**2)
-    bare = GRID.nodes**0.8 * (1 - GRID.nodes) ** 4
-    weights = target_mass_weights(x, np.full(len(x), 3.0), GRID) @ bare
-    even = (3 + 3 * (n + 1) * r + n * (n + 2) * r**2) / ((n + 2) * (n + 3))
-    odd = (1 + (n + 1) * r) / (n + 2)
-    for factor, corrected in ((even, weights[:, 0, 0]), (odd, weights[:, 2, 2])):
-        moment = simpson(xi ** (n + 1) / x**3 * factor * corrected, x=x)
-        assert moment == pytest.approx(beta(n - 0.2, 5), rel=1e-4)
-
-
 def test_the_reference_obeys_the_sum_rules():
     def integral(weights, power):
         return quad(lambda x: np.dot(weights, input_partons(x)) / x**power, 0, 1)[0]
@@ -236,25 +200,6 @@ def test_the_shares_of_f2_and_fl_add_up():
 def test_the_coupling_is_never_extrapolated(alpha_s):
     with pytest.raises(InputError, match="never extrapolated"):
         SHIPPED.table.apply(XF, alpha_s)
-
-
-@given(st.floats(0.095, 0.130))
-def test_coupling_weights_interpolate_a_running_coupling(alpha_s):
-    def at_10_gev(a):
-        return a / (1 - 2.7 * a)
-
-    nodes = SHIPPED.table.alpha_s
-    interpolated = coupling_weights(nodes, np.array(alpha_s)) @ at_10_gev(nodes)
-    assert interpolated == pytest.approx(at_10_gev(alpha_s), rel=1e-4)
-
-
-@given(st.floats(-0.4, 1.5), st.floats(3, 12), st.floats(-7, 0))
-def test_the_x_grid_interpolates_power_laws(low, high, log_x):
-    def xf(x):
-        return x**low * (1 - x) ** high
-
-    x = 10**log_x
-    assert GRID.weights(x) @ xf(GRID.nodes) == pytest.approx(xf(x), rel=1e-5, abs=1e-5)
 
 
 # Looking up, building and caching

@@ -72,14 +72,16 @@ class DataSet:
     def centres(self) -> dict[str, PerPoint]:
         """Each variable at the middle of its bins, by its name in lower case."""
         centres = {name.lower(): edges.mean(axis=1) for name, edges in self.bins.items()}
-        return centres | {k: vars(at)[k] for at in self.targets[:1] for k in ("x", "q2", "y")}
+        exact = {k: vars(at)[k] for at in self.targets[:1] for k in ("x", "q2", "y")}
+        # A structure function's y is 0 there, whatever the file says.
+        return centres | {name: values for name, values in exact.items() if values.any()}
 
     @property
     def where(self) -> Float[np.ndarray, "point 3"]:
         """The x, Q² (GeV²) and y of DIS points, or NaN."""
-        missing = np.full(len(self.measurements.value), np.nan)
-        at = self.centres if self.centres.keys() >= {"x", "q2"} else {}
-        return np.column_stack([at.get(name, missing) for name in ("x", "q2", "y")])
+        at = vars(self.targets[0]) if self.targets else self.centres
+        missing, known = np.full(len(self.measurements.value), np.nan), at.keys() >= {"x", "q2"}
+        return np.column_stack([at.get(k, missing) if known else missing for k in ("x", "q2", "y")])
 
 
 def dis_kinematics(where: str, targets: Sequence[object], **columns: object) -> list[Kinematics]:

@@ -74,3 +74,9 @@ def test_the_built_in_experiments_take_regions():
 def test_bad_choices_are_explained(given, message):
     with pytest.raises(InputError, match=message):
         assembled({"set": CC_SET} | given)
+
+
+def test_a_structure_function_is_cut_on_the_y_that_its_file_gives():
+    given = {"set": "BCDMS_NC_NOTFIXED_P_EM-F2", "variant": "legacy"}
+    # The first three points have y = 0.58, 0.67 and 0.40.
+    assert kept(**given, keep={"y": [0.5, None]})[0][:3] == [0, 1, 4]
