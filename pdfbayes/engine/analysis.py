@@ -53,6 +53,8 @@ class Analysis(Generic[Kind, Inputs]):
         Returns the pseudo-experiments of one point of a scan.
     interest
         The number that a study of toys is about, if the settings name one.
+    update
+        Fits a fit's data together with further ones, if they are of a kind that it knows.
     converted_limit
         For studies of toys, the quantity in which the field quotes a limit.
     """
@@ -64,6 +66,7 @@ class Analysis(Generic[Kind, Inputs]):
     run: Callable[[Kind, Options, bool | None], Fit]
     toys: Callable[[Inputs, ScanPoint], list[Part]]
     interest: Callable[[Kind], str | None] | None = None
+    update: Callable[[Fit, Data | Fit, Options, bool | None], Fit | None] | None = None
     converted_limit: "ConvertedLimit | None" = None
 
 

@@ -101,7 +101,11 @@ def latent_draws(
     """Return the latent sites' draws along one axis, chain after chain; or `most`, spread out."""
     posterior, found = fit.tree["posterior"], {}
     for name in names or fit.sampling["latent"]:
-        draws = np.asarray(posterior[stored_name(name)])
+        stored, mode = posterior.data_vars[stored_name(name)], fit.tree["mode"].data_vars
+        # `finish` may have added elements that were integrated out; the mode has only the others.
+        if not names and (sampled := mode[stored_name(name)]).shape != stored.shape[2:]:
+            stored = stored.sel({stored.dims[-1]: sampled[sampled.dims[-1]].values})
+        draws = stored.values
         draws = draws.reshape(-1, *draws.shape[2:])
         found[name] = draws if most is None else draws[spread_out(len(draws), most)]
     return found
@@ -124,7 +128,7 @@ def options_of(fit: Fit) -> Options:
 
 def labels_of(fit: Fit, target: Target) -> Labels:
     """Return a fit's names of axes and labels along them, for the sites of `target`."""
-    posterior = fit.tree["posterior"].to_dataset()
-    known = [name for name in target.program.names if stored_name(name) in posterior]
-    dims = {name: list(map(str, posterior[stored_name(name)].dims[2:])) for name in known}
-    return Labels(dims, {axis: posterior[axis].values for axes in dims.values() for axis in axes})
+    mode = fit.tree["mode"].to_dataset()
+    known = [name for name in target.program.names if stored_name(name) in mode]
+    dims = {name: list(map(str, mode[stored_name(name)].dims)) for name in known}
+    return Labels(dims, {axis: mode[axis].values for axes in dims.values() for axis in axes})

@@ -1,11 +1,13 @@
 """Programs made from other programs: with new priors, or with further data."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from functools import partial, wraps
 
 import jax.numpy as jnp
 from numpyro import handlers
 from numpyro.distributions import Distribution
+from numpyro.primitives import Messenger
 
 from pdfbayes.engine.target.sites import Edit, Site, is_latent
 from pdfbayes.errors import InputError
@@ -28,6 +30,27 @@ def with_new_priors(model: Model, priors: Mapping[str, Distribution | bool]) -> 
             return model(**data)
 
     return rewritten
+
+
+class _Reached(Exception):
+    """The site after which a program need not run."""
+
+
+def up_to(model: Model, last: str) -> Model:
+    """Return the program that ends with the site `last`."""
+
+    def stop(site: Site) -> None:
+        if site.get("name") == last:
+            raise _Reached
+
+    @wraps(model)
+    def beginning(**data: object) -> None:
+        ending = Messenger()
+        ending.postprocess_message = stop
+        with contextlib.suppress(_Reached), ending:
+            model(**data)
+
+    return beginning
 
 
 def _spread(name: str, new: Distribution, old: Distribution) -> Distribution:

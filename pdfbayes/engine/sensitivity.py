@@ -73,6 +73,8 @@ def with_priors(
     if method not in ("auto", "reweight", "refit"):
         raise InputError(unknown("method", method, ("auto", "reweight", "refit")))
     old, source = target_of(fit), source_of(fit)
+    for name in source.set_by.keys() & (priors if isinstance(priors, Mapping) else ()):
+        raise InputError(f"For another prior on '{name}', fit again with '{source.set_by[name]}'.")
     _check(priors, old)
     source = source.with_priors(priors)
     new, options = make_target(source.model, source.data), options_of(fit)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
@@ -17,6 +19,18 @@ from pdfbayes.types import Data, Json, Model
 Priors = Mapping[str, Distribution | bool]
 
 GROUP = "source"
+
+
+class PlugIn(NamedTuple):
+    """Numbers in a likelihood that come from a first fit, with this `chi2`, of the same data.
+
+    Models are compared with the same `values`, for which `arguments` gives the program's.
+    """
+
+    name: str
+    values: np.ndarray
+    chi2: float
+    arguments: Callable[[np.ndarray], Data]
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,8 @@ class Source:
     own
         The parameters that belong to these data alone, such as their backgrounds or biases. An
         update does not share them unless it is told to.
+    set_by
+        ``{site: setting}`` for the sites whose priors `finish` relies on, and that take no other.
     latest
         For an updated fit, the program of the data that were added last.
     recipe
@@ -49,6 +65,8 @@ class Source:
     pointwise: "Source | None" = None
     finish: Callable[[xr.DataTree], xr.DataTree] | None = None
     own: tuple[str, ...] = ()
+    set_by: Mapping[str, str] = field(default_factory=dict)
+    plug_in: PlugIn | None = None
     latest: Model | None = None
     recipe: Json | None = None
 
@@ -67,14 +85,20 @@ class Source:
         recipe = self.recipe and known and {"base": self.recipe, "later": known, "shared": shared}
         if not isinstance(later, Source):
             later = of_program(self.latest or self.model, later)
+        plug_in, data = self.plug_in, {"earlier": self.data, "later": later.data}
+
+        def with_other_values(values: np.ndarray) -> Data:
+            return data | {"earlier": plug_in.arguments(values)} if plug_in else data
+
         pointwise = None
         if self.pointwise or later.pointwise:
             pointwise = (self.pointwise or self).followed_by(later.pointwise or later, shared)
         return replace(
             self,
             model=rewriting.continued(self.model, later.model, shared),
-            data={"earlier": self.data, "later": later.data},
+            data=data,
             pointwise=pointwise,
+            plug_in=self.plug_in and self.plug_in._replace(arguments=with_other_values),
             latest=later.model,
             recipe=recipe,
         )

@@ -1,12 +1,13 @@
 """A fit's prior, and its posterior as the prior for further data."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pdfbayes import registry
 from pdfbayes.engine import fitting, modes
 from pdfbayes.engine.evidence.propriety import require_proper
 from pdfbayes.engine.options import Options
@@ -50,6 +51,16 @@ def update(
         Any of `fit`'s; by default those of the earlier fit.
     """
     source, earlier = source_of(fit), target_of(fit)
+    origin = source.recipe or {}
+    while "base" in origin:
+        origin = origin["base"]
+    if "model" in origin and not (model or shared):
+        own = registry.module(origin["model"], "fitting").ANALYSIS.update
+        asked = options_of(fit).model_dump() | {k: v for k, v in options.items() if k != "progress"}
+        if own and isinstance(data, Fit | Mapping):
+            together = own(fit, data, Options.parse(asked), options.get("progress"))
+            if together is not None:
+                return together
     if isinstance(data, Fit):
         if model:
             raise InputError("A fit brings its own program, so give no 'model' beside it.")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import jax
 import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
@@ -13,9 +14,11 @@ from pdfbayes import runtime
 from pdfbayes.engine import modes, population
 from pdfbayes.engine.evidence import deterministic, propriety, sampled
 from pdfbayes.engine.evidence.integral import Integral, Task
+from pdfbayes.engine.evidence.tempering import tempered
 from pdfbayes.engine.progress import progress_bar
 from pdfbayes.engine.restaging import program_of
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.rewriting import up_to
 from pdfbayes.engine.samplers.density import log_densities
 from pdfbayes.engine.samplers.metric import unit_metric
 from pdfbayes.engine.source import Source
@@ -36,6 +39,7 @@ _METHODS: dict[str, Callable[[Task], Integral]] = {
     "pmc": sampled.pmc,
     "nested": sampled.nested,
 }
+_FEW = 12  # parameters, with which a mixture follows even the walls of a prior
 
 
 class EvidenceOptions(Settings):
@@ -127,23 +131,33 @@ def integrate(
     roles.require_clear("The evidence")
     with progress_bar(progress, "Searching for modes", " points") as bar, threadpool_limits(1):
 
-        def prepared(density: Target) -> Task:
-            error = options.error or (0.05 if options.method == "nested" else 0.01)
-            error /= 1 if roles.is_normalised else np.sqrt(2)
-            return Task(
-                density, modes.search(density, options.starts, source.init, rng), error, rng, bar
-            )
+        def prepared(density: Target, error: float) -> Task:
+            left_out = {*target.program.latent} - {*density.program.latent}
+            init = {name: v for name, v in (source.init or {}).items() if name not in left_out}
+            return Task(density, modes.search(density, options.starts, init, rng), error, rng, bar)
 
+        error = options.error or (0.05 if options.method == "nested" else 0.01)
         norm = Integral("exact", 0.0, 0.0, np.empty(0))
         if not roles.is_normalised:
-            norm = _normalisation(prepared(replace(target, part="prior")))
-        task = prepared(target)
+            norm = _normalisation(prepared(_prior(source, target), error / np.sqrt(2)))
+            error = max(error / np.sqrt(2), norm.error / 2)  # more work would hardly show
+        task = prepared(target, error)
         total = automatic(task) if options.method == "auto" else _METHODS[options.method](task)
     error = float(np.hypot(total.error, norm.error))
     result = Evidence(
         Estimate(total.log_z - norm.log_z, error), error, total.method, total.problems
     )
     return result, lambda: _largest_log_likelihood(task, total.z)
+
+
+def _prior(source: Source, target: Target) -> Target:
+    """Return the prior without its last sites, as far as those are known to integrate to one."""
+    roles = target.program.roles
+    needed = {*roles.prior, *roles.unnormalised, target.program.latent[0]}
+    order: list[str] = []
+    jax.eval_shape(lambda: order.extend(sites.trace_all(target.model)))
+    last = [name for name in order if name in needed][-1]
+    return replace(make_target(up_to(source.model, last), source.data), part="prior")
 
 
 def _normalisation(task: Task) -> Integral:
@@ -173,6 +187,8 @@ def _candidates(task: Task) -> Iterator[Callable[[Task], Integral | None]]:
     yield deterministic.exact_laplace
     if size <= 2 and len(task.found.modes) == 1:
         yield deterministic.quadrature
+    if size > _FEW and task.target.part == "prior" and not task.target.program.roles.unnormalised:
+        yield tempered
     if size <= population.MAX_SIZE and not task.found.has_funnel:
         yield sampled.pmc
     yield sampled.bridge

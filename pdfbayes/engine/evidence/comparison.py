@@ -1,9 +1,10 @@
 """Bayes' theorem over hypotheses, and the comparison of models by their evidences."""
 
+import contextlib
 import math
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.special import softmax
 from pdfbayes.engine.evidence.choice import Evidence, EvidenceOptions, Method, integrate
 from pdfbayes.engine.restaging import program_of
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.source import Source
 from pdfbayes.engine.target import sites
 from pdfbayes.errors import ConvergenceWarning, InputError, unknown
 from pdfbayes.io.typeset import Table, frame_of
@@ -68,6 +70,7 @@ class Comparison:
     evidences: dict[str, Evidence]
     prior: dict[str, float]
     log_occam: dict[str, Estimate]
+    note: str = ""
 
     @property
     def converged(self) -> bool:
@@ -117,8 +120,8 @@ class Comparison:
             for name, each in self.evidences.items()
         }
         problems = [f"{name}: {p}" for name, each in self.evidences.items() for p in each.problems]
-        note = " ".join(["NOT CONVERGED.", *problems]) if problems else ""
-        return Table(frame_of(rows), note=note)
+        notes = ["NOT CONVERGED."] * bool(problems) + problems
+        return Table(frame_of(rows), note=" ".join([*notes, self.note]).strip())
 
     def __repr__(self) -> str:
         return repr(self.table())
@@ -164,22 +167,42 @@ def compare(
     shares = _numbers("prior", dict.fromkeys(names, 1.0) if prior is None else prior, names)
     options = EvidenceOptions.parse({"method": method, "seed": seed, "error": error})
     seeds = np.random.default_rng(options.seed).integers(2**63, size=len(names)).tolist()
-    evidences, log_occam, observing = {}, {}, {}
-    for (name, entry), own in zip(models.items(), seeds, strict=True):
-        try:
+    sources, evidences, log_occam, observing = {}, {}, {}, {}
+    for name, entry in models.items():
+        with _about(name):
             source = program_of(entry, None) if isinstance(entry, Fit) else program_of(*entry)
+            sources[name], written = source, source.pointwise or source
+            observing[name] = sites.observations(partial(written.model, **written.data))
+    _require_same_data(observing)
+    note = _share_plug_in(sources)
+    for (name, source), own in zip(sources.items(), seeds, strict=True):
+        with _about(name):
             each = options.model_copy(update={"seed": own})
             evidences[name], largest = integrate(source, each, progress)
-        except InputError as failure:
-            raise type(failure)(f"The model '{name}': {failure}") from None
         log_occam[name] = Estimate(evidences[name].log_z - largest(), evidences[name].error)
-        written = source.pointwise or source
-        observing[name] = sites.observations(partial(written.model, **written.data))
-        _require_same_data(observing)
-    result = Comparison(evidences, dict(zip(names, shares.tolist(), strict=True)), log_occam)
+    result = Comparison(evidences, dict(zip(names, shares.tolist(), strict=True)), log_occam, note)
     if not result.converged:
         warnings.warn(repr(result), ConvergenceWarning, stacklevel=2)
     return result
+
+
+@contextlib.contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as failure:
+        raise type(failure)(f"The model '{name}': {failure}") from None
+
+
+def _share_plug_in(sources: dict[str, Source]) -> str:
+    """Give all models the plug-in values of the one that fits best, and return a note on that."""
+    plug_ins = {name: source.plug_in for name, source in sources.items() if source.plug_in}
+    if len(plug_ins) < 2 or len({each.values.shape for each in plug_ins.values()}) > 1:
+        return ""
+    best = min(plug_ins, key=lambda name: plug_ins[name].chi2)
+    for name in plug_ins.keys() - {best}:
+        sources[name] = replace(sources[name], data=plug_ins[name].arguments(plug_ins[best].values))
+    return f"All take {plug_ins[best].name} from '{best}'; evidence() takes each fit's own."
 
 
 def _require_same_data(seen: Mapping[str, np.ndarray | None]) -> None:

@@ -8,8 +8,13 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import pdfbayes as pb
-from pdfbayes.engine.evidence.choice import Evidence
+from pdfbayes.engine.evidence.choice import Evidence, _prior
 from pdfbayes.engine.evidence.comparison import Comparison
+from pdfbayes.engine.evidence.integral import Task
+from pdfbayes.engine.evidence.tempering import tempered
+from pdfbayes.engine.progress import progress_bar
+from pdfbayes.engine.source import Source
+from pdfbayes.engine.target.program import make_target
 from pdfbayes.stats.estimate import Estimate
 from tests import targets
 
@@ -106,6 +111,22 @@ def test_a_prior_factor_is_normalised_and_is_not_likelihood(base):
     truth = stats.norm(0, np.sqrt(5)).logpdf(1.5)
     assert_agrees(found.evidences["free"], truth)
     assert found.log_occam["free"] == pytest.approx(truth - stats.norm.logpdf(0), abs=1e-3)
+
+
+def test_walls_that_leave_a_sliver_of_a_prior_of_many_parameters_are_normalised():
+    def model(y):
+        x = numpyro.sample("x", dist.Normal(np.zeros(14), 1))
+        numpyro.factor("positive_prior", 20 * jnp.minimum(x, 0))
+        mu = numpyro.sample("mu", dist.Normal(0, 2))
+        numpyro.sample("y", dist.Normal(mu, 1.0), obs=y)
+
+    prior = _prior(Source(model, {"y": 1.5}), make_target(model, {"y": 1.5}))
+    assert list(prior.program.latent) == ["x"]
+    with progress_bar(False, "", "") as bar:
+        found = tempered(Task(prior, None, 0.02, np.random.default_rng(0), bar))
+    exact = 14 * np.log(0.5 + np.exp(200 + stats.norm.logsf(20)))
+    assert found.error < 0.05
+    assert found.log_z == pytest.approx(exact, abs=4 * found.error)
 
 
 @pytest.mark.parametrize(
