@@ -16,7 +16,7 @@ import numpy as np
 from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.models.pdf.closure.simulation import simulate
 from pdfbayes.models.pdf.data import Observables
-from pdfbayes.models.pdf.model import pdf_model
+from pdfbayes.models.pdf.fast.program import pdf_model
 from pdfbayes.models.pdf.problem import Problem, prepare
 from pdfbayes.models.pdf.settings import PdfSettings
 from pdfbayes.models.pdf.sources import describe_sources
@@ -34,7 +34,7 @@ def enlarged(problem: Problem, own_sources: bool) -> Problem:
         parts.append(replace(real, data=data))
     joined = Observables.join(parts)
     _, sources = describe_sources(joined.data, 0.5, {})
-    return Problem.solve(replace(problem.fitter, observables=joined), sources, problem.best.point)
+    return replace(problem, observables=joined, sources=sources).with_data(joined.data)
 
 
 @jax.jit

@@ -169,7 +169,7 @@ def test_a_terminated_run_caches_its_code_and_leaves_no_results():
         ("closure hera --truth nodel", "Did you mean 'nodal'?"),
         ("closure hera --understate NC", "SET=FACTOR"),
         ("closure herapdf --understate ZEUS=2", "Unknown data set to understate"),
-        ("closure hera -n 0", "'n' is 0"),
+        ("closure hera -n 0", "number of toys is 0"),
         ("run hera --set alpha_s=0.2", "never extrapolated"),
         (f"run hera --out {os.devnull}/out", "not a writable folder"),
     ],

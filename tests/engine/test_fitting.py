@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import pdfbayes as pb
-from pdfbayes.models.pdf.biases import UncertainErrors
+from pdfbayes.models.pdf.fast.biases import UncertainErrors
 from pdfbayes.stats.scale_mixture import BiasPrior
 from tests.targets import funnel
 

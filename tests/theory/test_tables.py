@@ -77,7 +77,7 @@ def test_the_errors_reproduce_xfitters_chi2(reference, hera_points):
     t = d * published.theory_over_data(reference(published.FITTED_RESULTS), data, at)
     errors = Errors.around(data, t)
     logarithm = np.log(errors.independent**2 / (data.counting**2 + data.multiplicative**2))
-    assert np.sum(errors.whitener()(d - t) ** 2 + logarithm) == pytest.approx(1363.34, abs=0.5)
+    assert np.sum(errors.whiten(d - t) ** 2 + logarithm) == pytest.approx(1363.34, abs=0.5)
 
 
 def test_the_points_that_the_tables_command_builds_are_the_shipped_ones(monkeypatch):

@@ -16,15 +16,13 @@ ENTRY = Entry(
         "results.reweighting": ["reweight"],
         "results.tables": ["chi2_by_set", "sources", "tensions"],
     },
-    programs={"model": ["pdf_model"]},
+    programs={"model": ["parton_model"], "fast.program": ["pdf_model"]},
     figures={
         "plots.cross_sections": ["cross_sections", "data_over_theory"],
-        "plots.luminosities": ["luminosities"],
-        "plots.partons": ["bands", "sources"],
-        "plots.tensions": ["tensions"],
+        "plots.partons": ["bands", "luminosities", "sources", "tensions"],
     },
 )
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__, submod_attrs={"problem": ["prepare"], "settings": ["PdfSettings"]}
+    __name__, ["model"], submod_attrs={"problem": ["prepare"], "settings": ["PdfSettings"]}
 )

@@ -1,29 +1,21 @@
 """The measurements' errors at a given prediction, and the χ² that they define."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from jaxtyping import Float
 
 from pdfbayes.physics.measurements import Measurements
 
 
 @dataclass(frozen=True)
 class Errors:
-    """Absolute errors, with normal priors on the biases.
+    """Absolute errors, with normal priors on the biases."""
 
-    Attributes
-    ----------
-    independent
-        Shape (point,).
-    correlated
-        Shape (point, source), in units of the former.
-    root
-        Shape (source, n): the biases are this times n unit normals.
-    """
-
-    independent: np.ndarray
-    correlated: np.ndarray
-    root: np.ndarray
+    independent: Float[np.ndarray, "point"]
+    correlated: Float[np.ndarray, "point source"]  # in units of the former
+    root: Float[np.ndarray, "source n"]  # the biases are this times n unit normals
 
     @classmethod
     def around(cls, data: Measurements, t0: np.ndarray, root: np.ndarray | None = None) -> "Errors":
@@ -41,35 +33,28 @@ class Errors:
         """Return the errors for independent biases of these standard deviations, which may be 0."""
         return replace(self, root=np.diag(np.asarray(widths, dtype=float))[:, widths > 0])
 
-    def bias_covariance(self) -> np.ndarray:
-        """Return the covariance of the biases given the theory."""
+    def best_bias(self, residuals: Float[np.ndarray, "point"]) -> Float[np.ndarray, "source"]:
+        """Return the biases that best explain data - theory."""
         shifts = self.correlated @ self.root
         precision = shifts.T @ shifts + np.eye(shifts.shape[1])
-        return self.root @ np.linalg.solve(precision, self.root.T)
+        return self.root @ np.linalg.solve(precision, residuals / self.independent @ shifts)
 
-    def best_bias(self, residuals: np.ndarray) -> np.ndarray:
-        """Return the biases that best explain data - theory, of shape (..., point)."""
-        return residuals / self.independent @ self.correlated @ self.bias_covariance()
-
-    def shift(self, bias: np.ndarray) -> np.ndarray:
-        """Return what `bias`, of shape (..., source), adds to each point."""
+    def shift(self, bias: Float[np.ndarray, "... source"]) -> Float[np.ndarray, "... point"]:
+        """Return what `bias` adds to each point."""
         return bias @ self.correlated.T * self.independent
 
-    def whitener(self) -> "Whitener":
-        """Return the inverse square root of the covariance."""
+    def whiten(self, residuals: Float[np.ndarray, "point ..."]) -> Float[np.ndarray, "point ..."]:
+        """Map data - theory to independent unit normals, with the biases integrated out."""
+        (directions, widths), pulls = self._principal_axes, residuals.T / self.independent
+        return (pulls - (pulls @ directions * (1 - 1 / widths)) @ directions.T).T
+
+    @property
+    def log_norm(self) -> float:
+        """The log density of data that equal the theory: -ln det(2π covariance) / 2."""
+        widths = np.append(np.sqrt(2 * np.pi) * self.independent, self._principal_axes[1])
+        return float(-np.log(widths).sum())
+
+    @cached_property
+    def _principal_axes(self) -> tuple[Float[np.ndarray, "point n"], Float[np.ndarray, "n"]]:
         directions, lengths, _ = np.linalg.svd(self.correlated @ self.root, full_matrices=False)
-        return Whitener(self.independent, directions, 1 - (1 + lengths**2) ** -0.5)
-
-
-@dataclass(frozen=True)
-class Whitener:
-    """The map from data - theory to independent unit normals, with normal biases integrated out."""
-
-    independent: np.ndarray
-    directions: np.ndarray
-    shrinkage: np.ndarray
-
-    def __call__(self, residuals: np.ndarray) -> np.ndarray:
-        """Whiten an array of shape (point, ...); the sum of squares of a residual's is its χ²."""
-        pulls = residuals.T / self.independent
-        return (pulls - (pulls @ self.directions * self.shrinkage) @ self.directions.T).T
+        return directions, np.hypot(1, lengths)

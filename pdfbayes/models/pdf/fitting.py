@@ -1,6 +1,7 @@
 """`fit_pdf`: the parton fit in one call."""
 
-from typing import Any
+import json
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -8,17 +9,22 @@ from threadpoolctl import threadpool_limits
 from pdfbayes import runtime
 from pdfbayes.engine import analysis
 from pdfbayes.engine.options import Options
+from pdfbayes.engine.restaging import source_of
 from pdfbayes.engine.result import Fit
-from pdfbayes.errors import quietly
+from pdfbayes.engine.source import PlugIn, Source
+from pdfbayes.errors import InputError, quietly
+from pdfbayes.io.documents import plain
 from pdfbayes.models.pdf.closure.toys import toys
 from pdfbayes.models.pdf.completion import complete
-from pdfbayes.models.pdf.problem import form_priors, prepare
-from pdfbayes.models.pdf.results import groups, summary
-from pdfbayes.models.pdf.sampling import sample
-from pdfbayes.models.pdf.settings import PdfSettings
+from pdfbayes.models.pdf.fast.program import pdf_model
+from pdfbayes.models.pdf.model import parton_model
+from pdfbayes.models.pdf.problem import Inputs, Problem, form_priors, read
+from pdfbayes.models.pdf.results import groups, hessian, tables
+from pdfbayes.models.pdf.settings import DataSettings, PdfSettings
+from pdfbayes.types import Data
 
 
-def fit_pdf(*, progress: bool | None = None, **choices: Any) -> Fit:
+def fit_pdf(*, progress: bool | None = None, **choices: object) -> Fit:
     """Fit parton distributions to measured cross sections.
 
     The defaults give the model of the `hera` example. Besides the parameters below it takes
@@ -71,22 +77,82 @@ def fit_pdf(*, progress: bool | None = None, **choices: Any) -> Fit:
 
 def run(settings: PdfSettings, options: Options, progress: bool | None = None) -> Fit:
     """Prepare, sample and complete a parton fit."""
+    return _fit(read(settings), settings, options, progress)
+
+
+def _fit(inputs: Inputs, settings: PdfSettings, options: Options, progress: bool | None) -> Fit:
     runtime.use_compilation_cache()
     with threadpool_limits(1):
-        problem = prepare(settings)
-        sampled = sample(problem, options, progress)
-        completed = complete(sampled, problem, np.random.default_rng([options.seed, 1]))
-    priors = {"form_priors": groups.form_priors(form_priors(settings, problem.form), problem.form)}
+        problem = Problem.of(inputs)
+        source, acceptance = _source(problem), options.acceptance or problem.form.acceptance
+        options = options.model_copy(update={"acceptance": acceptance})
+        sampled = analysis.sample(replace(source, finish=None), options, progress)
+        fit, best = complete(sampled, problem)
+        slopes, posterior = problem.fitter.slopes(best.point), fit.tree["posterior"].to_dataset()
+        scale = posterior["scale"].values.mean(axis=(0, 1)) if "scale" in posterior else 1.0
+        fit.tree["least_squares"] = hessian.group(problem, best, slopes)
+        fit.tree["tensions"] = hessian.tension_group(problem, best, slopes, scale)
+    fit.tree["form_priors"] = groups.form_priors(form_priors(settings, problem.form), problem.form)
     with quietly():
-        found = summary.results(completed), summary.highlights(completed, settings.model_dump())
-    return analysis.attach(completed, "pdf", settings, *found, priors)
+        found = tables.results(fit), tables.highlights(fit, settings.model_dump())
+    inputs = replace(inputs, t0=problem.t0, minimum=problem.minimum)
+    return analysis.attach(Fit(fit.tree, source), "pdf", settings, *found, inputs=inputs)
+
+
+def _source(problem: Problem) -> Source:
+    # Two fits may list the same measurements in different orders.
+    order = np.argsort(problem.observables.data.value, kind="stable")
+    t0 = PlugIn(
+        "the prediction t₀ that scales the errors",
+        problem.t0[order],
+        problem.best.chi2,
+        lambda values: replace(problem, t0=values[order.argsort()]).arguments,
+    )
+    return Source(
+        pdf_model,
+        problem.arguments,
+        problem.start,
+        groups.labels(problem),
+        pointwise=Source(parton_model, problem.pointwise, labels=groups.pointwise_labels(problem)),
+        finish=lambda tree: complete(Fit(tree), problem)[0].tree,
+        own=("bias", "correlation", "linked_scale", "linked_bias"),
+        set_by={"bias": "error_on_error", "scale": "error_on_error"},
+        plug_in=t0,
+    )
+
+
+def update(fit: Fit, new: Data | Fit, options: Options, progress: bool | None) -> Fit | None:
+    """Fit the data of both together, as they may share sources; None if `new` are no such data."""
+    if "partons" not in new.tree.children if isinstance(new, Fit) else {*new} != {"data"}:
+        return None
+    inputs = _inputs(fit)
+    if isinstance(new, Fit):
+        later, entries = _inputs(new), new.settings["data"]
+        for key in DataSettings.model_fields:
+            if getattr(later.settings, key) != getattr(inputs.settings, key):
+                raise InputError(f"The fits differ in '{key}', and must treat their data alike.")
+    else:
+        added = DataSettings.parse(new).data
+        later = read(inputs.settings.model_copy(update={"data": added}))
+        entries = plain([entry.model_dump() for entry in added])
+    both = Inputs(inputs.settings, inputs.data + later.data)
+    joint, entries = _fit(both, both.settings, options, progress), fit.settings["data"] + entries
+    joint.tree.attrs["settings"] = json.dumps(fit.settings | {"data": entries})
+    return joint
+
+
+def _inputs(fit: Fit) -> Inputs:
+    if "inputs" not in (recipe := source_of(fit).recipe or {}):
+        raise InputError("Add cross sections to the original fit, before any other change.")
+    return recipe["inputs"]
 
 
 ANALYSIS = analysis.Analysis(
     settings=PdfSettings,
-    inputs=PdfSettings,
-    read=lambda settings: settings,
-    source=NotImplemented,
+    inputs=Inputs,
+    read=read,
+    source=lambda inputs: _source(Problem.of(inputs)),
     run=run,
     toys=toys,
+    update=update,
 )

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 from scipy.optimize import least_squares
 
 from pdfbayes.errors import ModelError
-from pdfbayes.models.pdf.composites import Composites
 from pdfbayes.models.pdf.covariance import Errors
 from pdfbayes.models.pdf.data import Observables
-from pdfbayes.models.pdf.evaluation import input_xf
 from pdfbayes.models.pdf.forms import Form, residual
-from pdfbayes.models.pdf.positivity import violations
-from pdfbayes.models.pdf.priors import Priors
-from pdfbayes.physics.tables import coupling_weights
+from pdfbayes.models.pdf.priors import Priors, violations
+from pdfbayes.models.pdf.theory import Theory
 
 _STEP = 1e-7  # of finite differences, in prior widths
 _T0_TOLERANCE = 1e-3  # in the errors, as a fraction of themselves
@@ -27,21 +25,21 @@ _PRECISION = 1e-7  # of the composites' basis, which must reach from the prior t
 class BestFit(NamedTuple):
     """A minimum of χ² plus the priors' penalty."""
 
-    point: np.ndarray  # what is normal under the priors: the form's, the residual's, then α_s
-    xf: np.ndarray
+    point: Float[np.ndarray, "parameter"]  # what is normal: of the form, the residual, then α_s
+    xf: Float[np.ndarray, "parton x"]
     alpha_s: float
-    prediction: np.ndarray
+    prediction: Float[np.ndarray, "point"]
     chi2: float
     penalty: float
 
 
 class Slopes(NamedTuple):
-    """Derivatives at a point; the first axis runs over the parameters, in prior widths."""
+    """Derivatives at a point, with the parameters in prior widths."""
 
-    xf: np.ndarray
-    alpha_s: np.ndarray
-    prediction: np.ndarray
-    violations: np.ndarray
+    xf: Float[np.ndarray, "parameter parton x"]
+    alpha_s: Float[np.ndarray, "parameter"]
+    prediction: Float[np.ndarray, "parameter point"]
+    violations: Float[np.ndarray, "parameter constraint"]
 
 
 @dataclass(frozen=True)
@@ -52,18 +50,17 @@ class LeastSquares:
     priors: Priors
     observables: Observables
 
-    def iterate_t0(self, root: np.ndarray, start: np.ndarray | None) -> tuple[BestFit, Errors]:
-        """Fit again and again, each time with errors scaled by the last fit's prediction."""
+    def iterate_t0(self, root: np.ndarray, start: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """Scale the errors by the last fit's prediction t₀; return the last t₀ and minimum."""
         data = self.observables.data
         t0, point = data.value, self._prior()[0]
         if start is not None:
             t0, point = self._evaluate(start[None]).prediction[0], start
         for _ in range(_T0_ITERATIONS):
-            errors = Errors.around(data, t0, root)
-            best = self.minimise(errors, point)
+            best = self.minimise(Errors.around(data, t0, root), point)
             change = data.ratio(best.prediction) / data.ratio(t0) - 1
             if np.abs(change).max() < _T0_TOLERANCE:
-                return best, errors
+                return t0, best.point
             t0, point = best.prediction, best.point
         raise ModelError(
             "The predictions that scale the errors did not settle, so the form and priors cannot "
@@ -72,7 +69,7 @@ class LeastSquares:
 
     def minimise(self, errors: Errors, start: np.ndarray) -> BestFit:
         """Return the minimum nearest to `start`."""
-        whiten, (mean, sd), measured = errors.whitener(), self._prior(), self.observables.data.value
+        whiten, (mean, sd), measured = errors.whiten, self._prior(), self.observables.data.value
 
         def residuals(u: np.ndarray) -> np.ndarray:
             there = self._evaluate(mean + sd * u[None])
@@ -85,15 +82,21 @@ class LeastSquares:
         if not np.isfinite(residuals((start - mean) / sd)).all():
             raise ModelError("The predictions are not finite at the means of the form's priors.")
         found = least_squares(residuals, (start - mean) / sd, jacobian, ftol=1e-7, max_nfev=200)
-        point, chi2 = mean + sd * found.x, float(np.sum(found.fun[: len(measured)] ** 2))
-        (xf,), (alpha_s,), (prediction,), _ = self._evaluate(point[None])
-        return BestFit(point, xf, float(alpha_s), prediction, chi2, 2 * found.cost - chi2)
+        return self.at(errors, mean + sd * found.x)
+
+    def at(self, errors: Errors, point: np.ndarray) -> BestFit:
+        """Describe a minimum that is known."""
+        (xf,), (alpha_s,), (prediction,), (below,) = self._evaluate(point[None])
+        pulls, u = (
+            errors.whiten(prediction - self.observables.data.value),
+            self.standardised(point),
+        )
+        return BestFit(point, xf, float(alpha_s), prediction, pulls @ pulls, below @ below + u @ u)
 
     def slopes(self, point: np.ndarray) -> Slopes:
         """Return the derivatives at `point`."""
-        moved = self._evaluate(
-            point + _STEP * self._prior()[1] * np.eye(len(point) + 1, len(point))
-        )
+        steps = _STEP * self._prior()[1] * np.eye(len(point) + 1, len(point))
+        moved = self._evaluate(point + steps)
         return Slopes(*((values[:-1] - values[-1]) / _STEP for values in moved))
 
     def standardised(self, point: np.ndarray) -> np.ndarray:
@@ -110,11 +113,9 @@ class LeastSquares:
         return xf[finite], alpha_s[finite]
 
     @functools.cached_property
-    def _composites(self) -> Composites:
-        """Convolving a grid anew at each step would take minutes."""
-        xf, _ = self.variations(self._prior()[0])
-        nodes = self.observables.table.alpha_s
-        return Composites.prepare(self.observables.composites, nodes, xf, _PRECISION)
+    def theory(self) -> Theory:
+        """The theory of each point; convolving a grid anew at each step would take minutes."""
+        return Theory.of(self.observables, self.variations(self._prior()[0])[0], _PRECISION)
 
     def _prior(self) -> np.ndarray:
         """Return the mean and standard deviation of each parameter."""
@@ -130,7 +131,7 @@ class LeastSquares:
         if self.priors.residual_sd is not None:
             coefficients = points[:, size : size + np.prod(residual.SHAPE)]
             coefficients = coefficients.reshape(-1, *residual.SHAPE)
-        xf = input_xf(self.form, self.priors.form.values(points[:, :size]), coefficients)
+        xf = self.form.on_grid(self.priors.form.values(points[:, :size]), coefficients)
         # With α_s fixed the table has one node, to which this clips whatever it is given.
         return xf, points[:, -1].clip(table.alpha_s[0], table.alpha_s[-1])
 
@@ -139,10 +140,5 @@ class LeastSquares:
         xf, alpha_s = self._unpack(points)
         below = np.empty((len(xf), 0))
         if self.priors.positivity is not None:
-            below = violations(self.priors.positivity, xf)
-        table = self.observables.table
-        theory = table.apply(xf, alpha_s)
-        if self.observables.composites:
-            flat, weights = xf.reshape(len(xf), -1), coupling_weights(table.alpha_s, alpha_s)
-            theory[:, self.observables.composite_rows] = self._composites.values(flat, weights)
-        return Slopes(xf, alpha_s, theory, below)
+            below = np.asarray(violations(self.priors.positivity, xf))
+        return Slopes(xf, alpha_s, np.asarray(self.theory(xf, alpha_s)), below)

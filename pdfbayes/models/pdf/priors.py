@@ -1,12 +1,21 @@
-"""The priors of a form's parameters, of the residual and of α_s."""
+"""The priors of a form's parameters, of the residual and of α_s, and that of positivity."""
 
-from typing import Any, NamedTuple
+import functools
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+from jaxtyping import Bool, Float
 
 from pdfbayes.engine.target.coordinates import Coordinates, SampledIn
+from pdfbayes.models.pdf.theory import Numbers
+from pdfbayes.physics.xgrid import AnyArray
+from pdfbayes.theory.evolution import PARTONS, evolution_table
+
+# In GeV²: below any collider's hard scale, and where the published gluon is positive.
+POSITIVE_AT = 10.0
+POSITIVE_X = np.array([1e-6, 1e-5, 1e-3, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7])
 
 
 class Prior(NamedTuple):
@@ -28,10 +37,10 @@ class Prior(NamedTuple):
 class FormPrior(NamedTuple):
     """Independent priors, under which a parameter p, or else ln(p - `bound`), is normal."""
 
-    centre: Any
-    width: Any
-    bounded: Any
-    bound: Any
+    centre: Float[Numbers, "parameter"]
+    width: Float[Numbers, "parameter"]
+    bounded: Bool[Numbers, "parameter"]
+    bound: Float[Numbers, "parameter"]
 
     @classmethod
     def of(cls, priors: list[Prior]) -> "FormPrior":
@@ -40,17 +49,16 @@ class FormPrior(NamedTuple):
         above = np.array([prior.above for prior in priors])
         return cls(centre, width, np.isfinite(above), np.where(np.isfinite(above), above, 0.0))
 
-    def values(self, normal: Any) -> Any:
+    def values(self, normal: Float[AnyArray, "... parameter"]) -> Float[AnyArray, "... parameter"]:
         """Return the parameters, given the quantities that are normal; in NumPy or JAX."""
         xp = normal.__array_namespace__()
         return xp.where(self.bounded, self.bound + xp.exp(normal * self.bounded), normal)
 
-    def normal(self, values: Any) -> Any:
+    def normal(self, values: Float[AnyArray, "... parameter"]) -> Float[AnyArray, "... parameter"]:
         """Undo `values`."""
         xp = values.__array_namespace__()
-        return xp.where(
-            self.bounded, xp.log(xp.where(self.bounded, values - self.bound, 1)), values
-        )
+        excess = xp.where(self.bounded, values - self.bound, 1)
+        return xp.where(self.bounded, xp.log(excess), values)
 
     def distribution(self, shear: Coordinates | None) -> dist.Distribution:
         """Return the joint prior, sampled in the normal quantities or in a `shear` of them."""
@@ -64,6 +72,28 @@ class Priors(NamedTuple):
     """All priors but the biases'. None leaves one out, or fixes α_s."""
 
     form: FormPrior
-    residual_sd: Any | None  # of each Bernstein coefficient
-    alpha_s: tuple[Any, Any] | None  # mean and standard deviation
-    positivity: Any | None  # see `positivity_map`
+    residual_sd: float | None  # of each Bernstein coefficient
+    alpha_s: tuple[float, float] | None  # mean and standard deviation
+    positivity: Float[Numbers, "constraint parton*x"] | None
+
+
+@functools.cache
+def positivity_map() -> Float[np.ndarray, "constraint parton*x"]:
+    """Return the map from xf at the input scale to xf at `POSITIVE_AT`, in units of a tolerance.
+
+    A hard wall would stop gradient samplers, so the prior falls exponentially once xf is negative,
+    by a factor e for about each tenth of the parton's typical size.
+    """
+    x, table = POSITIVE_X, evolution_table(POSITIVE_X, np.sqrt(POSITIVE_AT)).fixed_at(0.118)
+    rows = table.values[0, [PARTONS.index(name) for name in ("g", "u", "ubar", "d", "dbar", "s")]]
+    tolerance = np.outer([5, 1, 1, 1, 1, 1], 0.01 * x**-0.35 * (1 - x) ** 6)
+    tolerance += np.outer([0, 1, 0, 1, 0, 0], 0.2 * x * (1 - x) ** 3)  # the valence quarks
+    return (rows / tolerance[..., None, None]).reshape(tolerance.size, -1)
+
+
+def violations(
+    positivity: Float[Numbers, "constraint parton*x"], xf: Float[Numbers, "... parton x"]
+) -> Float[Numbers, "... constraint"]:
+    """Return a residual for each constraint; the log prior is minus half their squares."""
+    values = xf.reshape(*xf.shape[:-2], -1) @ positivity.T
+    return values * (values < 0) * (2 / (1 + (1 + values**2) ** 0.5)) ** 0.5

@@ -1,28 +1,43 @@
-"""From a user's settings to the arguments of the parton fit's program."""
+"""From a user's settings to the arguments of the parton fit's programs."""
 
-import functools
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.models.pdf.biases import Biases
-from pdfbayes.models.pdf.compression import Compressed, compress
+from pdfbayes.io.functions import load_function
 from pdfbayes.models.pdf.covariance import Errors
-from pdfbayes.models.pdf.data import Observables, assemble
+from pdfbayes.models.pdf.data.assembly import assemble, read_cut
+from pdfbayes.models.pdf.data.observables import Observables
+from pdfbayes.models.pdf.fast.biases import Biases, Linked
+from pdfbayes.models.pdf.fast.likelihood import Compressed, compress
 from pdfbayes.models.pdf.forms import FORMS, Form, residual
 from pdfbayes.models.pdf.forms.custom import custom_form
 from pdfbayes.models.pdf.least_squares import BestFit, LeastSquares
-from pdfbayes.models.pdf.linked import Linked
-from pdfbayes.models.pdf.positivity import positivity_map
-from pdfbayes.models.pdf.priors import FormPrior, Prior, Priors
-from pdfbayes.models.pdf.settings import NormalPrior, PdfSettings
+from pdfbayes.models.pdf.priors import FormPrior, Prior, Priors, positivity_map
+from pdfbayes.models.pdf.settings import DataEntry, NormalPrior, PdfSettings
 from pdfbayes.models.pdf.sources import Sources, describe_sources
 from pdfbayes.physics.evolution import ALPHA_S_NODES
 from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.tables import check_coupling
+from pdfbayes.types import Data
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a parton fit is built from; `data` replaces that of the `settings`.
+
+    Built-in data are kept by name, and those from a user's files as they were read. The prediction
+    `t0` and the least-squares `minimum` are kept, as another machine would round them otherwise.
+    """
+
+    settings: PdfSettings
+    data: list[Observables | DataEntry | str]
+    t0: Float[np.ndarray, "point"] | None = None
+    minimum: Float[np.ndarray, "parameter"] | None = None
 
 
 @dataclass(frozen=True)
@@ -33,28 +48,54 @@ class Problem:
     priors: Priors
     observables: Observables
     sources: Sources
-    errors: Errors
-    best: BestFit
-    compressed: Compressed
+    t0: Float[np.ndarray, "point"]  # the prediction that scales the errors
+    minimum: Float[np.ndarray, "parameter"]  # of least squares, with those errors
 
     @classmethod
-    def solve(cls, fitter: LeastSquares, sources: Sources, start: np.ndarray | None) -> "Problem":
-        """Scale the errors by the best fit, and compress the likelihood around it."""
-        best, errors = fitter.iterate_t0(sources.root, start)
-        compressed = compress(fitter.observables, errors, sources, *fitter.variations(best.point))
-        return cls(
-            fitter.form, fitter.priors, fitter.observables, sources, errors, best, compressed
+    def of(cls, inputs: Inputs) -> "Problem":
+        """Pair the data with their theory, and scale the errors by the best fit."""
+        settings, couplings = inputs.settings, _couplings(inputs.settings)
+        form, given = _form(settings), settings.alpha_s
+        priors = Priors(
+            form=FormPrior.of([*form_priors(settings, form).values()]),
+            residual_sd=residual.coefficient_width(settings.residual, form.additive) or None,
+            alpha_s=(given.mean, given.sd) if isinstance(given, NormalPrior) else None,
+            positivity=positivity_map() if settings.positivity else None,
         )
+        whole = assemble(settings, couplings, inputs.data)
+        data, sources = describe_sources(whole.data, settings.error_on_error, settings.correlations)
+        table = whole.table if priors.alpha_s else whole.table.fixed_at(couplings[0])
+        fitted = form, priors, replace(whole, data=data, table=table)
+        if inputs.t0 is None or inputs.minimum is None:
+            return cls(*fitted, sources, *LeastSquares(*fitted).iterate_t0(sources.root, None))
+        return cls(*fitted, sources, inputs.t0, inputs.minimum)
 
     def with_data(self, data: Measurements) -> "Problem":
-        """Return the same fit of other measurements at the same points."""
+        """Return the same fit of other measurements, with the same sources."""
         fitter = replace(self.fitter, observables=replace(self.observables, data=data))
-        return self.solve(fitter, self.sources, self.best.point)
+        t0, minimum = fitter.iterate_t0(self.sources.root, self.minimum)
+        return replace(self, observables=fitter.observables, t0=t0, minimum=minimum)
 
-    @property
+    @cached_property
     def fitter(self) -> LeastSquares:
         """The same fit as a least-squares problem."""
         return LeastSquares(self.form, self.priors, self.observables)
+
+    @cached_property
+    def errors(self) -> Errors:
+        """The errors, scaled by `t0`."""
+        return Errors.around(self.observables.data, self.t0, self.sources.root)
+
+    @cached_property
+    def best(self) -> BestFit:
+        """The least-squares fit."""
+        return self.fitter.at(self.errors, self.minimum)
+
+    @cached_property
+    def compressed(self) -> Compressed:
+        """The likelihood, compressed around that fit."""
+        draws = self.fitter.variations(self.minimum)
+        return compress(self.observables, self.errors, self.sources, *draws)
 
     @property
     def chief_sets(self) -> np.ndarray:
@@ -63,7 +104,15 @@ class Problem:
         return sets[np.argmax(np.eye(len(sets))[which].T @ self.errors.correlated**2, axis=0)]
 
     @property
-    def arguments(self) -> dict[str, Any]:
+    def pointwise(self) -> Data:
+        """The keyword arguments of `parton_model`."""
+        errors = self.errors.independent
+        arguments = {"form": self.form, "priors": self.priors, "theory": self.fitter.theory}
+        arguments |= {"sources": self.sources, "shifts": errors[:, None] * self.errors.correlated}
+        return arguments | {"errors": errors, "measured": self.observables.data.value}
+
+    @property
+    def arguments(self) -> Data:
         """The keyword arguments of `pdf_model`."""
         sources, likelihood, biases, linked = self.sources, self.compressed.likelihood, None, None
         if sources.uncertain.any():
@@ -75,49 +124,41 @@ class Problem:
         return arguments | {"biases": biases, "linked": linked}
 
     @property
-    def start(self) -> dict[str, Any]:
-        """The sites' values at the least-squares fit, to pass to `fit` as `init`."""
-        normal, others = np.split(self.best.point, [len(self.form.priors)])
+    def start(self) -> Data:
+        """The values of `pdf_model`'s sites at the least-squares fit, for `fit`'s `init`."""
+        normal, others = np.split(self.minimum, [len(self.form.priors)])
         values = {"form": self.priors.form.values(normal)}
         if self.priors.residual_sd is not None:
             values["residual"] = others[: np.prod(residual.SHAPE)].reshape(residual.SHAPE)
         if self.priors.alpha_s is not None:
             # The tables' ends are the edge of the prior's support, where no chain can start.
-            inside = ALPHA_S_NODES[[0, -1]] + [1e-6, -1e-6]
-            values["alpha_s"] = np.clip(self.best.alpha_s, *inside)
+            values["alpha_s"] = np.clip(others[-1], *ALPHA_S_NODES[[0, -1]] + [1e-6, -1e-6])
         bias = self.errors.best_bias(self.observables.data.value - self.best.prediction)
-        for site, which in (("bias", self.sources.uncertain), ("linked_bias", self.sources.linked)):
-            if which.any():
-                values[site] = bias[which]
-        return values
+        sites = {"bias": self.sources.uncertain, "linked_bias": self.sources.linked}
+        return values | {site: bias[which] for site, which in sites.items() if which.any()}
 
-    def best_near(self, values: Mapping[str, Any]) -> BestFit:
+    def best_near(self, values: Data) -> BestFit:
         """Return `best`, or a better least-squares minimum near the given values of the sites."""
         others = [np.ravel(values[site]) for site in ("residual", "alpha_s") if site in values]
-        start = np.concatenate([self.priors.form.normal(values["form"]), *others])
-        found = self.fitter.minimise(self.errors, start)
+        start = np.concatenate([self.priors.form.normal(np.asarray(values["form"])), *others])
+        found = self.fitter.minimise(self.errors, start) if np.isfinite(start).all() else self.best
         return min(self.best, found, key=lambda best: best.chi2 + best.penalty)
 
 
 def prepare(settings: PdfSettings) -> Problem:
     """Read and cut the data, pair them with their theory, and make the fit ready to sample."""
-    form, coupling = _form(settings), settings.alpha_s
-    fitted = isinstance(coupling, NormalPrior)
-    central = coupling.mean if isinstance(coupling, NormalPrior) else coupling
-    check_coupling(central, ALPHA_S_NODES)
-    priors = Priors(
-        form=FormPrior.of([*form_priors(settings, form).values()]),
-        residual_sd=residual.coefficient_width(settings.residual, form.additive) or None,
-        alpha_s=(coupling.mean, coupling.sd) if isinstance(coupling, NormalPrior) else None,
-        positivity=positivity_map() if settings.positivity else None,
-    )
-    observables = assemble(settings, ALPHA_S_NODES if fitted else np.array([central]))
-    data, sources = describe_sources(
-        observables.data, settings.error_on_error, settings.correlations
-    )
-    table = observables.table if fitted else observables.table.fixed_at(central)
-    fitter = LeastSquares(form, priors, replace(observables, data=data, table=table))
-    return Problem.solve(fitter, sources, start=None)
+    return Problem.of(read(settings))
+
+
+def read(settings: PdfSettings) -> Inputs:
+    """Read the files that the settings name."""
+    data: list[Observables | DataEntry | str] = []
+    for entry in settings.data:
+        is_own = entry.file or entry.theory
+        data += read_cut(entry, settings, _couplings(settings)) if is_own else [entry]
+    form = load_function(settings.form, "xf") if isinstance(settings.form, Path) else settings.form
+    kept = {name: value for name, value in settings if name != "data"}
+    return Inputs(PdfSettings.parse(kept | {"form": form}), data)
 
 
 def form_priors(settings: PdfSettings, form: Form) -> dict[str, Prior]:
@@ -135,14 +176,22 @@ def form_priors(settings: PdfSettings, form: Form) -> dict[str, Prior]:
     return priors
 
 
+def _couplings(settings: PdfSettings) -> Float[np.ndarray, "node"]:
+    """Return the values of α_s(M_Z) at which the fit needs its theory."""
+    given = settings.alpha_s
+    central = given.mean if isinstance(given, NormalPrior) else given
+    check_coupling(central, ALPHA_S_NODES)
+    return ALPHA_S_NODES if isinstance(given, NormalPrior) else np.array([central])
+
+
 def _form(settings: PdfSettings) -> Form:
     additive = settings.residual_kind == "additive"
-    if isinstance(settings.form, str):
-        return _built_in(settings.form, additive)
+    if not callable(settings.form):
+        return _built_in(str(settings.form), additive)
     priors = {name: Prior(prior.mean, prior.sd) for name, prior in settings.priors.items()}
     return replace(custom_form(settings.form, priors), additive=additive)
 
 
-@functools.cache  # compiled code belongs to the object
+@cache  # compiled code belongs to the object
 def _built_in(name: str, additive: bool) -> Form:
     return replace(FORMS[name], additive=additive)

@@ -4,46 +4,59 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Bool, Float, Int
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.models.pdf.settings import CorrelationPrior
+from pdfbayes.models.pdf.theory import Numbers
 from pdfbayes.physics.measurements import Measurements
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Each source's σ_s, and which are the pieces, one for each data set, of a single cause.
+    """Each source's σ_s, and which are the pieces, one for each data set, of a single cause."""
 
-    Attributes
-    ----------
-    error_on_error
-        Shape (source,).
-    group
-        Shape (source,): the index in `correlations` of the cause that it is a piece of, or -1.
-    correlations
-        The prior on the correlation between the pieces of each such cause.
-    """
-
-    error_on_error: np.ndarray
-    group: np.ndarray
+    error_on_error: Float[np.ndarray, "source"]
+    group: Int[np.ndarray, "source"]  # the cause in `correlations` that it is a piece of, or -1
     correlations: Mapping[str, CorrelationPrior]
 
     @property
-    def linked(self) -> np.ndarray:
+    def linked(self) -> Bool[np.ndarray, "source"]:
         """Which sources are pieces."""
         return self.group >= 0
 
     @property
-    def uncertain(self) -> np.ndarray:
-        """Which of the others have an error on their error; the rest are integrated out."""
+    def uncertain(self) -> Bool[np.ndarray, "source"]:
+        """Which of the others have an error on their error."""
         return (self.error_on_error > 0) & ~self.linked
 
     @property
-    def root(self) -> np.ndarray:
+    def normal(self) -> Bool[np.ndarray, "source"]:
+        """The rest, which are integrated out."""
+        return ~self.uncertain & ~self.linked
+
+    @property
+    def cause(self) -> Int[np.ndarray, "source"]:
+        """Each source's own index, or for a piece that of its cause's first piece."""
+        return np.array([[*self.group].index(g) if g >= 0 else i for i, g in enumerate(self.group)])
+
+    @property
+    def beta(self) -> Float[np.ndarray, "2 cause"]:
+        """The parameters of each ρ's Beta prior."""
+        mean, sd = np.array([(prior.mean, prior.sd) for prior in self.correlations.values()]).T
+        return np.array([mean, 1 - mean]) * (mean * (1 - mean) / sd**2 - 1)
+
+    def correlation(self, rho: Float[Numbers, "cause"]) -> Float[Numbers, "source source"]:
+        """Return the correlation matrix of the biases."""
+        member = 1.0 * (self.group[:, None] == np.arange(len(rho)))
+        unit = np.eye(len(member))
+        return (rho * member) @ member.T * (1 - unit) + unit
+
+    @property
+    def root(self) -> Float[np.ndarray, "source source"]:
         """The square root of the biases' covariance, with no errors on errors and the mean ρ."""
-        rho = np.array([*(prior.mean for prior in self.correlations.values()), 0.0])[self.group]
-        together = self.group[:, None] == self.group
-        return np.linalg.cholesky(together * rho + np.diag(1 - rho))
+        means = np.array([prior.mean for prior in self.correlations.values()])
+        return np.linalg.cholesky(self.correlation(means))
 
 
 def describe_sources(

@@ -1,122 +1,29 @@
-from dataclasses import replace
-
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from jax.test_util import check_grads
-from numpyro.distributions import biject_to
+from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
-from scipy import integrate, special, stats
+from scipy import special, stats
 
-from pdfbayes.models.pdf import positivity
-from pdfbayes.models.pdf.biases import Biases
-from pdfbayes.models.pdf.closure.simulation import simulate
-from pdfbayes.models.pdf.data import Observables
-from pdfbayes.models.pdf.forms import FORMS
-from pdfbayes.models.pdf.forms.residual import SHAPE, coefficient_width
-from pdfbayes.models.pdf.model import pdf_model
-from pdfbayes.models.pdf.priors import FormPrior
-from pdfbayes.models.pdf.problem import Problem, prepare
+import pdfbayes as pb
+from pdfbayes.models.pdf.data import assemble
+from pdfbayes.models.pdf.forms.residual import coefficient_width
+from pdfbayes.models.pdf.priors import POSITIVE_X
 from pdfbayes.models.pdf.settings import PdfSettings
-from pdfbayes.models.pdf.sources import describe_sources
 from pdfbayes.physics.xgrid import GRID
-from pdfbayes.theory import reference
 from pdfbayes.theory.evolution import Evolution
-from tests import published
-
-HERAPDF = {"form": "herapdf", "residual": 0, "alpha_s": 0.118, "error_on_error": 0}
-
-
-@pytest.fixture(scope="module")
-def problem():
-    return prepare(PdfSettings.parse({}))
-
-
-def central(form):
-    prior = FormPrior.of([*form.priors.values()])
-    return prior, prior.values(prior.centre)
-
-
-@pytest.mark.parametrize("additive", [False, True])
-@pytest.mark.parametrize("name", FORMS)
-@given(seed=st.integers(0, 2**32))
-def test_sum_rules_hold_under_an_independent_quadrature(name, additive, seed):
-    form, rng = replace(FORMS[name], additive=additive), np.random.default_rng(seed)
-    prior, _ = central(form)
-    parameters = prior.values(prior.centre + prior.width * rng.uniform(-1, 1, len(prior.centre)))
-    # Gauss-Legendre in t, where x = t^20 removes the singularity at x = 0.
-    t, weights = special.roots_sh_legendre(600)
-    x, per_x = t**20, 20 * weights / t
-    xf = np.asarray(form.xf(parameters, 0.03 * rng.standard_normal(SHAPE), x))
-    assert (xf * x).sum(axis=0) @ per_x == pytest.approx(1, abs=1e-7)
-    # Where the sea is huge, quark minus antiquark is only rounding.
-    valence, counted = xf[[1, 3]] - xf[[2, 4]], x > 1e-14
-    assert valence[:, counted] @ per_x[counted] == pytest.approx([2, 1], abs=2e-4)
-
-
-def flavours(form, parameters, x):
-    g, u, ubar, d, dbar, _, sbar = np.asarray(form.xf(parameters, None, x))
-    return {"g": g, "uv": u - ubar, "dv": d - dbar, "Ubar": ubar, "Dbar": dbar + sbar}
-
-
-def test_the_mrst_form_is_a_quadratic_in_the_root_of_x():
-    form, x = FORMS["mrst"], np.geomspace(1e-4, 0.8, 12)
-    parameters = central(form)[1] + 0.1
-    p = dict(zip(form.priors, parameters, strict=True))
-    for name, xf in flavours(form, parameters, x).items():
-        rest = xf / x ** p.get(f"B_{name}", p["B_sea"]) / (1 - x) ** p[f"C_{name}"]
-        np.testing.assert_allclose(np.polyval(np.polyfit(x**0.5, rest, 2), x**0.5), rest, 1e-7)
-
-
-def test_the_cteq_form_is_its_formula():
-    form, x = FORMS["cteq"], np.geomspace(1e-4, 0.8, 12)
-    parameters = central(form)[1] + np.linspace(0.1, 0.3, len(form.priors))
-    p = dict(zip(form.priors, parameters, strict=True))
-    for name, xf in flavours(form, parameters, x).items():
-        c, d, e, f = (p[f"{letter}_{name}"] for letter in "CDEF")
-        shape = x ** p.get(f"B_{name}", p["B_sea"]) * (1 - x) ** c * np.exp(d * x)
-        ratio = xf / shape / (1 + np.exp(e) * x) ** f
-        np.testing.assert_allclose(ratio, ratio[0], 1e-7)
-
-
-def test_the_valence_normalisation_is_a_beta_function():
-    p, x = published.PARAMETERS, np.array([1e-3, 0.1, 0.6])
-    _, u, ubar, d, dbar, s, sbar = FORMS["herapdf"].xf(published.VECTOR, None, x)
-    b, c, e = p["B_uv"], p["C_uv"], p["E_uv"]
-    norm = 2 / (special.beta(b, c + 1) + e * special.beta(b + 2, c + 1))
-    np.testing.assert_allclose(u - ubar, norm * x**b * (1 - x) ** c * (1 + e * x**2), rtol=1e-9)
-    shape = stats.beta(p["B_dv"], p["C_dv"] + 1)
-    np.testing.assert_allclose(d - dbar, x * shape.pdf(x), rtol=1e-9)
-    np.testing.assert_allclose(s / (dbar + sbar), 0.4)
-
-
-def test_nodal_parameters_are_values_of_xf(problem):
-    values = dict(zip(problem.form.priors, problem.start["form"], strict=True))
-    x = np.array([0.05, 0.38, 0.07])
-    g, u, ubar, _, dbar, _, sbar = problem.form.xf(
-        problem.start["form"], problem.start["residual"], x
-    )
-    assert g[0] == pytest.approx(values["xg(0.05)"])
-    assert u[1] - ubar[1] == pytest.approx(values["xuv(0.38)"])
-    assert ubar[2] + (dbar[2] + sbar[2]) / 4 == pytest.approx(values["xsea(0.07)"])
-    assert dbar[2] - ubar[2] == pytest.approx(values["x(dbar-ubar)(0.07)"])
-
-
-@pytest.mark.parametrize(
-    ("additive", "terms", "degree"), [(False, range(6), 5), (True, range(1, 7), 10)]
+from tests.models.pdf.linear import (
+    LINEAR,
+    NAMES,
+    PRIORS,
+    assert_matches,
+    exact_posterior,
+    linear_model,
 )
-def test_the_residual_has_the_stated_size(additive, terms, degree):
-    def variance(t):
-        squares = stats.binom.pmf(terms, degree, t) ** 2
-        return squares.sum() * coefficient_width(0.02, additive) ** 2
-
-    assert np.sqrt(integrate.quad(variance, 0, 1)[0]) == pytest.approx(0.02)
 
 
-def test_the_program_is_the_model_as_written_on_paper(problem, hera):
-    """Its density against full tables, explicit shifts and SciPy's distributions."""
+def test_both_programs_are_the_model_as_written_on_paper(problem, hera):
+    """Their normalised densities against full tables, explicit shifts and SciPy's distributions."""
 
     def bias_prior(b):
         gamma, s = stats.gamma(4, scale=1 / 4), np.geomspace(1e-4, 30, 3000)[:, None]
@@ -125,14 +32,14 @@ def test_the_program_is_the_model_as_written_on_paper(problem, hera):
     def on_paper(form, residual, alpha_s, bias):
         xf = np.asarray(problem.form.xf(form, residual, GRID.nodes))[None]
         data, table = problem.observables.data, problem.observables.table
-        scale = problem.best.prediction / data.value
+        scale = problem.t0 / data.value
         expected = table.apply(xf, alpha_s)[0] + scale * (data.shifts @ bias)
         error = np.sqrt(data.counting**2 * scale + (data.multiplicative * scale) ** 2)
-        total = stats.norm.logpdf(data.value, expected, error).sum() + bias_prior(bias)
-        x, evolved = positivity.X, Evolution(xf, 0.118).at(positivity.X, 10**0.5)[0, :6]
+        total = stats.norm.logpdf(data.value, expected, error).sum()
+        x, evolved = POSITIVE_X, Evolution(xf, 0.118).at(POSITIVE_X, 10**0.5)[0, :6]
         width = np.outer([5, 1, 1, 1, 1, 1], 0.01 * x**-0.35 * (1 - x) ** 6)
         width[[1, 3]] += 0.2 * x * (1 - x) ** 3
-        total -= np.sum(np.hypot(1, np.minimum(evolved / width, 0)))
+        total -= np.sum(np.hypot(1, np.minimum(evolved / width, 0)) - 1)
         total += stats.norm.logpdf(alpha_s, 0.118, 0.002)
         total += stats.norm.logpdf(residual, 0, coefficient_width(0.02, False)).sum()
         for value, (mean, sd, above) in zip(form, problem.form.priors.values(), strict=True):
@@ -145,74 +52,99 @@ def test_the_program_is_the_model_as_written_on_paper(problem, hera):
             total += law.logpdf(value)
         return total
 
-    posterior, arguments, differences = hera.tree["posterior"], problem.arguments, []
+    fast, written = (
+        jax.jit(lambda sites, model=model, data=data: log_density(model, (), data, sites)[0])
+        for model, data in [
+            (pb.models.pdf_model, problem.arguments),
+            (pb.models.parton_model, problem.pointwise),
+        ]
+    )
+    posterior, differences = hera.tree["posterior"], []
     for chain in range(8):
         values = {name: posterior[name].values[chain, -1] for name in problem.start}
-        differences.append(log_density(pdf_model, (), arguments, values)[0] - on_paper(**values))
-    assert np.std(differences) < 0.02
+        common, scale = on_paper(**values), posterior["scale"].values[chain, -1]
+        joint = stats.norm.logpdf(values["bias"], 0, scale) + stats.gamma.logpdf(scale, 4, 0, 1 / 4)
+        assert written(values | {"scale": scale}) == pytest.approx(common + joint.sum(), abs=1e-3)
+        differences.append(fast(values) - common - bias_prior(values["bias"]))
+    assert np.sqrt(np.mean(np.square(differences))) < 0.02
 
 
-@pytest.mark.parametrize("sigma", [0.0, 0.1, 0.5, 0.8, 1.0])
-def test_bias_coordinates_carry_the_probability_of_the_prior(sigma):
-    biases = Biases.prepare(np.array([sigma]), precision=np.array([[1.5]]))
-    law = biases.prior(centre=np.array([0.3]))
-    transform, z = biject_to(law.support), np.linspace(-0.3, 12, 20001)[:, None]
-    bias = jax.vmap(transform)(z)
-    log_density = law.log_prob(bias) + jax.vmap(transform.log_abs_det_jacobian)(z, bias)
-    found = 0.5 + integrate.cumulative_simpson(np.exp(log_density), x=z[:, 0], initial=0)
-    for index in (20, 300, 2000, 8000, 20000):
-        b = float(bias[index, 0])
-        expected = stats.norm.cdf(b)
-        if sigma:
-            scale = stats.gamma(sigma**-2, scale=sigma**2)
-            expected = scale.expect(lambda s, b=b: stats.norm.cdf(b / s), epsabs=1e-9)
-        assert found[index] == pytest.approx(expected, abs=2e-5)
-        assert transform.inv(bias[index]) == pytest.approx(z[index], abs=1e-10)
+def test_the_written_model_simulates_its_data():
+    problem, design, data = linear_model()
+    predictive = Predictive(pb.models.parton_model, num_samples=2000, parallel=True)
+    arguments = problem.pointwise | {"measured": None}
+    simulated = jax.jit(lambda key: predictive(key, **arguments))(jax.random.key(0))["measured"]
+    pulls = (simulated - problem.observables.data.value) / problem.errors.independent + data
+    both = np.hstack([design, problem.errors.correlated])
+    chi2 = np.sum(pulls.T * np.linalg.solve(np.eye(len(data)) + both @ both.T, pulls.T), axis=0)
+    assert stats.kstest(chi2, stats.chi2(len(data)).cdf).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("name", ["herapdf", "nodal"])
-def test_the_shear_inverts_and_has_the_right_jacobian(name):
-    form, rng = FORMS[name], np.random.default_rng(0)
-    law = FormPrior.of([*form.priors.values()]).distribution(form.shear)
-    transform, z = biject_to(law.support), 0.5 * rng.standard_normal(law.event_shape)
-    np.testing.assert_allclose(transform.inv(transform(z)), z, atol=1e-10)
-    expected = np.linalg.slogdet(jax.jacfwd(transform)(z)).logabsdet
-    assert transform.log_abs_det_jacobian(z, transform(z)) == pytest.approx(expected)
+def test_a_users_linear_form_gives_the_closed_form_posterior(linear):
+    problem, design, data = linear_model()
+    mean, sd = exact_posterior(design, data, problem.errors.correlated)
+    assert_matches(linear.summary("form"), 0.2 + 0.2 * mean[:3], 0.2 * sd[:3], 2000)
+    assert_matches(linear.summary("bias"), mean[3:], sd[3:], 2000)
 
 
-def test_the_gradient_of_chi2_matches_finite_differences(problem):
-    likelihood = problem.compressed.likelihood
+def test_a_correlation_prior_matches_quadrature():
+    choices = {"correlations": {"HC_sys53": {"mean": 0.6, "sd": 0.25}}}
+    choices["error_on_error"] = {"default": 0, "HC_sys53": 0.5}
+    fit = pb.fit_pdf(**LINEAR | choices, ess=2000)
+    assert fit.converged, fit.verdict
+    problem, design, data = linear_model(**choices)
+    linked = np.char.startswith(problem.observables.data.sources, "HC_sys53 in ")
+    pieces, others = problem.errors.correlated[:, linked], problem.errors.correlated[:, ~linked]
+    # What the data say about the pieces' biases, with all else integrated out.
+    solved = np.linalg.solve(np.eye(len(data)) + design @ design.T + others @ others.T, pieces)
+    precision, one = pieces.T @ solved, np.eye(linked.sum())
+    seen = np.linalg.solve(precision, solved.T @ data)
+    nodes = (np.arange(40) + 0.5) / 40
+    rho, scale = stats.beta(1.704, 1.136).ppf(nodes), np.linspace(0.02, 10, 120)
+    log_weights = stats.gamma.logpdf(scale, 4, scale=0.25) + [
+        [
+            stats.multivariate_normal.logpdf(
+                seen, cov=np.linalg.inv(precision) + s**2 * (r + (1 - r) * one)
+            )
+            for s in scale
+        ]
+        for r in rho
+    ]
+    weights = special.softmax(log_weights)
+    for site, values in (("correlation", rho[:, None]), ("linked_scale", scale)):
+        mean = np.sum(weights * values)
+        assert_matches(fit.summary(site), mean, np.sum(weights * (values - mean) ** 2) ** 0.5, 1000)
 
-    def chi2(bias, precision):
-        return likelihood._replace(blocks=(precision + precision.T,)).chi2(likelihood.data, bias)
 
-    check_grads(chi2, (problem.start["bias"], likelihood.biases.precision / 2), order=2)
-
-
-def test_multiplicative_errors_do_not_bias_the_fit():
-    """Scaled by the data, errors would pull these predictions several percent low."""
-    problem, rng = prepare(PdfSettings.parse(HERAPDF)), np.random.default_rng(1)
-    observables, ratios = problem.observables, []
-    truth = observables.predict(reference.input_partons(GRID.nodes)[None], np.array([0.118]))[0]
-    for _ in range(12):
-        simulated = simulate(observables.data, truth, rng.standard_normal(169), rng)
-        ratios.append(np.median(problem.with_data(simulated).best.prediction / truth))
-    assert stats.sem(ratios) < 0.003
-    assert np.mean(ratios) == pytest.approx(1, abs=4 * stats.sem(ratios))
+def test_theory_errors_are_sources_with_the_documented_shifts():
+    settings = PdfSettings.parse({"data": ["slac"], "higher_twist": 0.1, "missing_orders": 1})
+    observables = assemble(settings, np.array([0.118]))
+    data, (x, q2, _) = observables.data, observables.where.T
+    twists = data.shifts[:, np.char.startswith(data.sources, "twist: F2")]
+    np.testing.assert_allclose(twists.sum(axis=1), data.value * 0.1 / q2 / (1 - x), rtol=1e-6)
+    assert not data.physical[np.char.startswith(data.sources, "scale: ")].any()
+    assert np.char.startswith(data.sources, "scale: ").sum() == 2
 
 
-def test_independent_experiments_are_blocks_that_keep_the_exact_chi2(problem):
-    first = problem.observables
-    second = replace(first.data, sources=np.char.add(first.data.sources, " again"))
-    both = Observables.join([first, replace(first, data=second)])
-    _, sources = describe_sources(both.data, 0.5, {})
-    doubled = Problem.solve(replace(problem.fitter, observables=both), sources, problem.best.point)
-    likelihood, best, errors = doubled.compressed.likelihood, doubled.best, doubled.errors
-    assert [len(block) for block in likelihood.blocks] == [169, 169]
-    bias = np.random.default_rng(0).standard_normal(338)
-    exact = np.sum(
-        ((both.data.value - best.prediction - errors.shift(bias)) / errors.independent) ** 2
+def test_theory_errors_widen_the_posterior_and_are_fitted(linear):
+    fit = pb.fit_pdf(**LINEAR | {"missing_orders": 1, "higher_twist": 1.0})
+    problem, design, data = linear_model(missing_orders=1, higher_twist=1.0)
+    mean, sd = exact_posterior(design, data, problem.errors.correlated)
+    assert_matches(fit.summary("bias"), mean[3:], sd[3:], 2000)
+    assert "bias[scale: μ_F]" in fit.summary().index
+    widths = [pb.least_squares(f).loc["xg(0.01)", "error_1"] for f in (linear, fit)]
+    assert widths[1] > widths[0]
+
+
+def test_the_positivity_prior_holds_a_sea_that_the_data_would_let_go_negative():
+    def xf(p, x):
+        shapes = NAMES["xf"](p, x)
+        return shapes | {"Dbar": shapes["Dbar"] + p["hard"] * x**3 * (1 - x) ** 6}
+
+    choices = LINEAR | {"form": xf, "priors": PRIORS | {"hard": {"mean": -2, "sd": 1}}}
+    free, held = (
+        pb.partons(pb.fit_pdf(**choices | {"positivity": on}), 0.6, 10**0.5).sel(parton="dbar")
+        for on in (False, True)
     )
-    assert likelihood.chi2(likelihood.amplitudes(best.xf, best.alpha_s), bias) == pytest.approx(
-        exact, abs=0.05
-    )
+    assert (free < 0).mean() > 0.5
+    assert (held < 0).mean() < 0.5 * (free < 0).mean()

@@ -1,26 +1,22 @@
 """Closure tests: how often a fit's intervals hold the truth that its data were simulated from."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from pdfbayes import runtime
 from pdfbayes.engine.analysis import parse
+from pdfbayes.engine.batches import running, study
+from pdfbayes.engine.batches.interface import scan_points
+from pdfbayes.engine.batches.options import Request
+from pdfbayes.engine.batches.point import ScanPoint
+from pdfbayes.engine.batches.simulation import Truth
 from pdfbayes.engine.options import Options
-from pdfbayes.engine.progress import progress_bar
-from pdfbayes.errors import ModelError
-from pdfbayes.models.pdf.closure.truth import Study, World
-from pdfbayes.models.pdf.problem import Problem
+from pdfbayes.models.pdf.closure.toys import toys
+from pdfbayes.models.pdf.problem import read
 from pdfbayes.models.pdf.settings import PdfSettings
 from pdfbayes.physics.sum_rules import FLAVOURS
-from pdfbayes.stats.diagnostics import diagnose
-
-# Coverage is an average over many fits, so each needs far fewer draws than a result to publish.
-_SHORT = {"chains": 4, "starts": 1, "max_draws": 200}
-_MAX_R_HAT, _MIN_ESS, _MAX_DIVERGENT = 1.05, 100, 0.005
+from pdfbayes.types import Data
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ def closure(
     understate: dict[str, float] | None = None,
     *,
     progress: bool | None = None,
-    **choices: Any,
+    **choices: object,
 ) -> Closure:
     """Fit `n` simulated data sets, and count how often the intervals hold the truth.
 
@@ -95,39 +91,20 @@ def closure(
         ``{data set: factor}``: the biases of the systematic sources that act chiefly on that set
         are so many times wider than quoted.
     """
-    study = Study.parse({"n": n, "truth": truth, "understate": understate})
-    return run(study, *parse(PdfSettings, choices), progress)
+    return run(
+        n, {"partons": truth, "understate": understate}, *parse(PdfSettings, choices), progress
+    )
 
 
-def run(study: Study, settings: PdfSettings, options: Options, progress: bool | None) -> Closure:
+def run(
+    n: int, truth: Data, settings: PdfSettings, options: Options, progress: bool | None
+) -> Closure:
     """Run a closure test; fits with the same seed see the same simulated data."""
-    runtime.use_compilation_cache()
-    world, rows, converged = World.of(study, settings), [], []
-    with progress_bar(progress, "Closure test", " fits", study.n) as bar, threadpool_limits(1):
-        for number in range(study.n):
-            data, true, seeded = world.toy(options, number)
-            try:
-                found, good = _fit(world, world.problem.with_data(data), seeded)
-            except ModelError:  # no least-squares fit
-                found, good = pd.DataFrame([true * np.nan]), False
-            rows.append((true, found.quantile(0.16), found.quantile(0.84), found.mean()))
-            converged.append(good)
-            bar.update()
-    fixed = ["alpha_s"] * (world.problem.priors.alpha_s is None)
-    tables = (pd.DataFrame(t, range(study.n)).drop(columns=fixed) for t in zip(*rows, strict=True))
-    true_values, low, high, mean = tables
-    return Closure(true_values, low, high, mean, np.array(converged))
-
-
-def _fit(world: World, toy: Problem, options: Options) -> tuple[pd.DataFrame, bool]:
-    """Return draws of the quantities, from a short run if that is good enough, or a full one."""
-    # In so few draws a single divergence would restart the run, so take small steps.
-    acceptance = options.acceptance or max(0.92, toy.form.acceptance)
-    short = _SHORT | {"ess": _MIN_ESS, "acceptance": acceptance}
-    fit, found = world.fit(toy, options.model_copy(update=short))
-    checks = diagnose(found.to_numpy().reshape(_SHORT["chains"], -1, found.shape[1]))
-    mixed = np.nanmax(checks.r_hat) < _MAX_R_HAT and np.nanmin(checks.ess_bulk) >= _MIN_ESS
-    if mixed and fit.verdict.divergences <= _MAX_DIVERGENT * fit.verdict.draws:
-        return found, True
-    fit, found = world.fit(toy, options.model_copy(update={"ess": 400}))
-    return found, fit.converged
+    scan_points(None, n)
+    request = Request(options.model_copy(update={"ess": 400}))
+    parts = toys(read(settings), ScanPoint(np.arange(n), request, Truth(truth, {})), short=True)
+    found = running.carry_out(study.Study(parts, {}), running.Where.parse({"progress": progress}))
+    ends = (found.dataset["quantiles"].sel(level=q, method="nearest") for q in (0.16, 0.84))
+    columns = found.dataset["truth"], *ends, found.dataset["mean"]
+    true, low, high, mean = (pd.DataFrame(each.values, columns=found.names) for each in columns)
+    return Closure(true, low, high, mean, found.converged)

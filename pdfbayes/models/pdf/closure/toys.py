@@ -1,82 +1,133 @@
 """Closure tests of the parton fit as a batch, to be resumed, sharded or sent to a cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdfbayes.engine.batches.fitter import TRACING
-from pdfbayes.engine.batches.options import Request
 from pdfbayes.engine.batches.parts import Part, Rebuilt
 from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.batches.summaries import Summaries, gathered
+from pdfbayes.engine.fitting import fit_target
+from pdfbayes.engine.options import Options
+from pdfbayes.engine.target.program import Target, make_target
+from pdfbayes.engine.verdict import Verdict
 from pdfbayes.errors import InputError, ModelError, unknown
-from pdfbayes.models.pdf.closure.truth import Study, World
-from pdfbayes.models.pdf.settings import PdfSettings
+from pdfbayes.models.pdf.closure.simulation import TruthSettings, bias_widths, simulate, true_xf
+from pdfbayes.models.pdf.completion import flat_draws
+from pdfbayes.models.pdf.fast.program import pdf_model
+from pdfbayes.models.pdf.problem import Inputs, Problem
+from pdfbayes.models.pdf.results.groups import labels
+from pdfbayes.models.pdf.results.tables import quantities
 from pdfbayes.physics.evolution import ALPHA_S_NODES
+from pdfbayes.stats.diagnostics import diagnose
+from pdfbayes.types import Data
 
-_KEYS = ("partons", "understate", "alpha_s")
+_X = np.array([1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6])
+
+# Coverage is an average over many fits, so each needs far fewer draws than a result to publish.
+_MAX_R_HAT, _MIN_ESS, _MAX_DIVERGENT = 1.05, 100, 0.005
+_SHORT = {"chains": 4, "starts": 1, "max_draws": 200, "ess": _MIN_ESS}
 
 
-def toys(settings: PdfSettings, point: ScanPoint) -> list[Part]:
-    """Return the closure test; its truth has the keys partons, understate and alpha_s."""
-    truth = point.truth.fixed
-    for key in truth.keys() - {*_KEYS}:
-        raise InputError(unknown("key under 'toys.truth':", key, _KEYS))
-    if point.from_prior or point.truth.posterior or point.request.null or point.request.keep:
-        raise InputError(
-            "The PDF fit's toys come from fixed partons, and take no 'posterior', 'null' or 'keep'."
-        )
-    coupling = truth.get("alpha_s")
-    if coupling is not None and (
-        isinstance(settings.alpha_s, float)
-        or not (isinstance(coupling, float) and ALPHA_S_NODES[0] <= coupling <= ALPHA_S_NODES[-1])
-    ):
-        raise InputError("A true alpha_s must be within the tables, and needs a fit with it free.")
-    study = Study.parse(
-        {"truth": truth.get("partons", "published"), "understate": truth.get("understate")}
-    )
-    return [Closures(settings, study, coupling, point.indices, point.request)]
+def toys(inputs: Inputs, point: ScanPoint, short: bool = False) -> list[Part]:
+    """Return the closure test; with `short`, each fit is first tried with few draws."""
+    if point.from_prior or point.truth.posterior or point.request.null:
+        raise InputError("The PDF fit's toys have fixed partons, and no 'posterior' or 'null'.")
+    truth = TruthSettings.parse(point.truth.fixed)
+    if truth.alpha_s is not None and isinstance(inputs.settings.alpha_s, float):
+        raise InputError("A true alpha_s needs a fit in which it is free.")
+    test = ClosureTest(inputs, truth, true_xf(truth.partons, inputs)[None], point, short)
+    test.probe()  # so that a bad request fails before any worker starts
+    return [test]
 
 
 @dataclass
-class Closures(Rebuilt):
+class ClosureTest(Rebuilt):
     """Each data set has its own least-squares fit and compression, and then the whole engine."""
 
-    settings: PdfSettings
-    study: Study
-    coupling: float | None
-    indices: np.ndarray
-    request: Request
+    inputs: Inputs
+    truth: TruthSettings
+    xf: np.ndarray
+    point: ScanPoint
+    short: bool
+    staged: list[Target] = field(default_factory=list)  # once in each worker
 
-    @cached_property
-    def _world(self) -> World:
-        return World.of(self.study, self.settings)
+    @property
+    def indices(self) -> np.ndarray:
+        """The numbers of its data sets."""
+        return self.point.indices
 
-    def chunk_size(self, device: Any) -> int:
+    def chunk_size(self, device: object) -> int:
         """Return 1, as a fit takes seconds."""
         return 1
 
     def probe(self) -> list[float]:
-        """Return sums over the real data."""
-        value = self._world.problem.observables.data.value
+        """Check the truth and what to keep, and return sums over the real data."""
+        bias_widths(self.truth, self._problem)
+        self._quantities(self.xf, ALPHA_S_NODES[:1])
+        value = self._problem.observables.data.value
         return [float(len(value)), value.sum(), value @ value]
 
-    def fit(self, indices: np.ndarray, cargo: Any, device: Any) -> Summaries:
-        """Simulate and fit."""
+    def fit(self, indices: np.ndarray, cargo: object, device: object) -> Summaries:
+        """Simulate and fit; a data set depends only on the seed and its index."""
         with TRACING:
             return gathered([self._one(index) for index in indices])
 
+    @cached_property
+    def _problem(self) -> Problem:
+        return Problem.of(self.inputs)
+
+    def _quantities(self, xf: np.ndarray, alpha_s: np.ndarray) -> pd.DataFrame:
+        """Return α_s, the cross sections, and xf at those x where the data say something."""
+        x = np.nan_to_num(self._problem.observables.where[:, 0], nan=0.01)
+        table = quantities(xf, alpha_s, _X[(x.min() / 2 <= _X) & (x.max() >= _X)])
+        table = table if self._problem.priors.alpha_s else table.drop(columns="alpha_s")
+        for name in {*(keep := self.point.request.keep or table)} - {*table}:
+            raise InputError(unknown("quantity to keep", name, table))
+        return table[[*keep]]
+
     def _one(self, index: int) -> Summaries:
-        world, row = self._world, np.zeros(1, int)
-        data, true, options = world.toy(self.request.options, index, self.coupling)
-        true = true.drop(["alpha_s"] * (world.problem.priors.alpha_s is None))
-        found = Summaries.blank([*true.index], np.array([index]), self.request.draws, False)
-        found.fill(row, truth=true.to_numpy())
+        problem, request = self._problem, self.point.request
+        observables, rng = problem.observables, np.random.default_rng([request.options.seed, index])
+        alpha_s, widths = observables.table.alpha_s[:1], bias_widths(self.truth, problem)
+        if problem.priors.alpha_s:
+            drawn = rng.normal(*problem.priors.alpha_s, 1).clip(*ALPHA_S_NODES[[0, -1]])
+            alpha_s = drawn if self.truth.alpha_s is None else np.array([self.truth.alpha_s])
+        bias = widths * (problem.errors.root @ rng.standard_normal(len(widths)))
+        data = simulate(observables.data, observables.predict(self.xf, alpha_s)[0], bias, rng)
+        options = request.options.model_copy(update={"seed": int(rng.integers(2**32))})
+        true = self._quantities(self.xf, alpha_s)
+        found = Summaries.blank([*true], np.array([index]), request.draws, False)
+        found.fill(np.zeros(1, int), truth=true.to_numpy())
         try:
-            fit, draws = world.fit(world.problem.with_data(data), options)
-            found.enter(0, fit.verdict, draws[true.index].to_numpy().T)
+            draws, verdict = self._fit(problem.with_data(data), options)
+            found.enter(0, verdict, draws.T)
         except ModelError as error:  # no least-squares fit
             found.fail(0, str(error))
         return found
+
+    def _fit(self, toy: Problem, options: Options) -> tuple[np.ndarray, Verdict]:
+        """Return draws of the quantities, of shape (draw, quantity), and their verdict."""
+        arguments = toy.arguments
+        target = next(filter(None, (known.with_data(arguments) for known in self.staged)), None)
+        if target is None:
+            self.staged.append(target := make_target(pdf_model, arguments))
+
+        def sample(least: float, changes: Data) -> tuple[np.ndarray, Verdict]:
+            acceptance = {"acceptance": options.acceptance or max(least, toy.form.acceptance)}
+            asked = options.model_copy(update={**changes, **acceptance})
+            fit = fit_target(target, asked, toy.start, labels(toy), progress=False)
+            draws = flat_draws(fit, toy)
+            return self._quantities(draws["xf"], draws["alpha_s"]).to_numpy(), fit.verdict
+
+        if self.short:
+            # In so few draws a single divergence would restart the run, so take small steps.
+            draws, verdict = sample(0.92, _SHORT)
+            checks = diagnose(draws.reshape(_SHORT["chains"], -1, draws.shape[1]))
+            mixed = np.nanmax(checks.r_hat) < _MAX_R_HAT and np.nanmin(checks.ess_bulk) >= _MIN_ESS
+            if mixed and verdict.divergences <= _MAX_DIVERGENT * verdict.draws:
+                return draws, replace(verdict, problems=())
+        return sample(0.0, {})

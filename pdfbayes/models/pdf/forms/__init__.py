@@ -1,10 +1,7 @@
 """Parametrisations of xf at the input scale."""
 
 from pdfbayes.models.pdf.forms.base import Form
-from pdfbayes.models.pdf.forms.cteq import CTEQ
-from pdfbayes.models.pdf.forms.herapdf import HERAPDF
 from pdfbayes.models.pdf.forms.nodal import MRST, NODAL
+from pdfbayes.models.pdf.forms.published import CTEQ, HERAPDF
 
 FORMS: dict[str, Form] = {"nodal": NODAL, "herapdf": HERAPDF, "mrst": MRST, "cteq": CTEQ}
-
-__all__ = ["FORMS", "Form"]

@@ -1,15 +1,12 @@
 """A form that is a user's own JAX function."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.functions import load_function
 from pdfbayes.models.pdf.forms.base import Form, Modulation, by_sum_rule
 from pdfbayes.models.pdf.priors import Prior
 from pdfbayes.physics import sum_rules
@@ -18,14 +15,13 @@ from pdfbayes.physics.sum_rules import FLAVOURS
 Function = Callable[[Mapping[str, jax.Array], np.ndarray], Mapping[str, jax.Array]]
 
 
-def custom_form(given: Function | Path, priors: Mapping[str, Prior]) -> Form:
-    """Return the form for a function xf(parameters, x), or for a Python file that defines `xf`."""
-    function = load_function(given, "xf") if isinstance(given, Path) else given
-    name = str(given) if isinstance(given, Path) else getattr(given, "__name__", repr(given))
+def custom_form(function: Function, priors: Mapping[str, Prior]) -> Form:
+    """Return the form for a function xf(parameters, x)."""
+    name = getattr(function, "__name__", repr(function))
     if not priors:
         raise InputError(f"The form {name} needs a prior for each parameter, under 'priors'.")
 
-    def shapes(p: Any, x: np.ndarray) -> jax.Array:
+    def shapes(p: Iterable[jax.Array], x: np.ndarray) -> jax.Array:
         values = function(dict(zip(priors, p, strict=True)), x)
         if not isinstance(values, Mapping) or set(values) != set(FLAVOURS):
             raise TypeError(f"it must return a dict with the keys {', '.join(FLAVOURS)}")

@@ -1,9 +1,8 @@
 """Figures of a parton fit's predictions against its data."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError
@@ -72,7 +71,9 @@ def data_over_theory(fit: Fit) -> Plot:
     return figure
 
 
-def _draw(ax: Any, x: Any, rows: pd.DataFrame, unit: Any, data_x: Any = None) -> None:
+def _draw(
+    ax: Axes, x: np.ndarray, rows: pd.DataFrame, unit: object, data_x: np.ndarray | None = None
+) -> None:
     measured, error, theory, sd, shift = (
         rows[name] / unit
         for name in ("measured", "independent_error", "theory", "theory_sd", "shift")
@@ -86,5 +87,5 @@ def _draw(ax: Any, x: Any, rows: pd.DataFrame, unit: Any, data_x: Any = None) ->
     ax.plot(x, measured, "k.", markersize=3, label="data, with uncorrelated errors")
 
 
-def _legend(figure: Plot, ax: Any) -> None:
+def _legend(figure: Plot, ax: Axes) -> None:
     figure.legend(*ax.get_legend_handles_labels(), loc="upper center", ncols=3, frameon=False)

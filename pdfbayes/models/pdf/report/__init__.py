@@ -1,18 +1,20 @@
 """The parton fit in its report."""
 
-import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.stats import truncnorm
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.models.pdf.plots.cross_sections import cross_sections, data_over_theory
 from pdfbayes.models.pdf.plots.partons import bands, sources
-from pdfbayes.models.pdf.report import lhc
-from pdfbayes.models.pdf.report.comparisons import least_squares_section, tension_section
-from pdfbayes.models.pdf.report.priors import priors_section
+from pdfbayes.models.pdf.report import comparisons, lhc
 from pdfbayes.models.pdf.results.hessian import least_squares
-from pdfbayes.models.pdf.results.summary import INFLATED, estimate, inflated_sources
-from pdfbayes.models.pdf.results.tables import chi2_by_set, points
+from pdfbayes.models.pdf.results.tables import (
+    INFLATED,
+    chi2_by_set,
+    estimate,
+    inflated_sources,
+    points,
+)
 from pdfbayes.plots.posteriors import marginal
 from pdfbayes.report.page import Section
 from pdfbayes.stats.rounding import plus_minus
@@ -40,7 +42,7 @@ def sections(fit: Fit) -> list[Section]:
         ),
         *_coupling(fit),
         lhc.section(fit),
-        *least_squares_section(fit),
+        *comparisons.least_squares_section(fit),
         Section(
             "Data and theory",
             "The shifts are what the fitted biases of the correlated sources add to the theory. "
@@ -55,9 +57,9 @@ def sections(fit: Fit) -> list[Section]:
             "last column's total is no measure of the fit's quality.",
             [by_set],
         ),
-        *tension_section(fit),
+        *comparisons.tension_section(fit),
         *_systematics(fit),
-        priors_section(fit),
+        comparisons.priors_section(fit),
     ]
 
 
@@ -65,12 +67,7 @@ def _coupling(fit: Fit) -> list[Section]:
     if "alpha_s" not in fit.tree["posterior"]:
         return []
     given, ends = fit.settings["alpha_s"], fit.tree["cross_sections"].attrs["alpha_s_range"]
-
-    def prior(value: np.ndarray) -> np.ndarray:
-        z, limits = ((v - given["mean"]) / given["sd"] for v in (value, ends))
-        density = np.exp(-(z**2) / 2) / (np.sqrt(2 * np.pi) * given["sd"] * np.ptp(ndtr(limits)))
-        return np.where((z >= limits[0]) & (z <= limits[1]), density, 0.0)
-
+    prior = truncnorm(*(ends - given["mean"]) / given["sd"], given["mean"], given["sd"]).pdf
     text = f"α_s(M_Z) = {estimate(fit.draws('alpha_s'))}, beside its prior."
     if not fit.settings["missing_orders"]:
         text += " The error leaves out missing higher orders."

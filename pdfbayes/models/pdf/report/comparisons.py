@@ -1,12 +1,13 @@
-"""The report's comparisons: least squares with the posterior, and data sets with each other."""
+"""The report's comparisons: priors and least squares with the posterior, and data with data."""
 
+import numpy as np
 import pandas as pd
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.models.pdf.plots.tensions import tensions as tension_figure
+from pdfbayes.models.pdf.plots.partons import tensions as tension_figure
+from pdfbayes.models.pdf.priors import POSITIVE_AT
 from pdfbayes.models.pdf.results.hessian import least_squares
-from pdfbayes.models.pdf.results.summary import DISAGREES
-from pdfbayes.models.pdf.results.tables import sources, tensions
+from pdfbayes.models.pdf.results.tables import DISAGREES, estimate, sources, tensions
 from pdfbayes.report.page import Section
 from pdfbayes.stats.rounding import plus_minus, rounded
 
@@ -63,3 +64,46 @@ def tension_section(fit: Fit) -> list[Section]:
             "can explain."
         )
     return [Section("Where data sets disagree", text, [tension_figure(fit), table.fillna("")])]
+
+
+def priors_section(fit: Fit) -> Section:
+    """Return every prior, with the posterior of the form's parameters beside it."""
+    settings, stored = fit.settings, fit.tree["form_priors"]
+    rows = {}
+    for name, (mean, sd, above) in stored.to_dataset().to_dataframe().iterrows():
+        kind = f"log-normal above {above:g}" if np.isfinite(above) else "normal"
+        rows[name] = (f"{mean:g} ± {sd:g}, {kind}", estimate(fit.draws(f"form[{name}]")))
+    if "alpha_s" in fit.tree["posterior"]:
+        low, high = fit.tree["cross_sections"].attrs["alpha_s_range"]
+        prior = "{mean:g} ± {sd:g}".format(**settings["alpha_s"])
+        rows["alpha_s"] = (f"{prior}, normal from {low} to {high}", estimate(fit.draws("alpha_s")))
+    for name, given in settings["correlations"].items():
+        prior = "{mean:g} ± {sd:g}, Beta".format(**given)
+        rows[f"ρ of {name}"] = (prior, estimate(fit.draws(f"correlation[{name}]")))
+    text = [stored.attrs["formula"], "Sum rules fix the gluon's and the valence quarks' size."]
+    if size := settings["residual"]:
+        text.append(
+            "Each flavour has a residual function r(x), a Bernstein sum in √x with normal "
+            + (
+                f"coefficients. It is added to xf, and has an rms of {size:g}."
+                if settings["residual_kind"] == "additive"
+                else f"coefficients. 1 + r multiplies xf, and r has an rms of {100 * size:g}%."
+            )
+        )
+    text.append(
+        f"A soft wall keeps xf positive at Q² = {POSITIVE_AT:g} GeV²."
+        if settings["positivity"]
+        else "No prior keeps xf positive."
+    )
+    widths = sources(fit)["error_on_error"]
+    span = " to ".join(f"{value:g}" for value in sorted({widths.min(), widths.max()}))
+    text.append(
+        f"Each of the {len(widths)} biases is normal, with its quoted error"
+        + (f" times a Gamma factor of mean 1 and sd {span}." if widths.any() else ".")
+    )
+    if width := settings["missing_orders"]:
+        text.append(f"Among them, the scales of the DIS theory vary by a factor of {2**width:.3g}.")
+    if width := settings["higher_twist"]:
+        text.append(f"Among them, F₂'s higher-twist coefficients have an sd of {width:g} GeV².")
+    table = pd.DataFrame(rows, index=["prior: mean ± sd", "posterior"]).T
+    return Section("Priors", " ".join(text), [table])

@@ -1,21 +1,20 @@
 """What a parton fit predicts for the LHC, in the report and in summary.json."""
 
-from typing import Any
-
 import pandas as pd
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.models.pdf.plots.luminosities import luminosities as luminosity_figure
+from pdfbayes.models.pdf.plots.partons import luminosities as luminosity_figure
 from pdfbayes.models.pdf.results.predictions import ERRORS, cross_sections, luminosities
 from pdfbayes.report.page import Section
 from pdfbayes.stats.rounding import plus_minus
 from pdfbayes.theory.collider import LHC
+from pdfbayes.types import Json
 
 _LABELS = {"W+": "W⁺", "W-": "W⁻", "Z": "Z", "H": "gg → H"}
 _MASSES = (100.0, 1000.0, 3000.0)  # GeV
 
 
-def results(fit: Fit) -> dict[str, Any]:
+def results(fit: Fit) -> Json:
     """Return the cross sections with their correlations, and the luminosities at three masses."""
     predicted, found = cross_sections(fit), luminosities(fit, _MASSES)
     bands = {

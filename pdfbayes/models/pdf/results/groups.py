@@ -4,13 +4,14 @@ import json
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pdfbayes.engine.tree import Labels
-from pdfbayes.models.pdf.problem import Problem
 from pdfbayes.models.pdf.forms import Form
 from pdfbayes.models.pdf.least_squares import BestFit
 from pdfbayes.models.pdf.priors import Prior
+from pdfbayes.models.pdf.problem import Problem
 from pdfbayes.physics.sum_rules import FLAVOURS
 from pdfbayes.physics.tables import INPUT_PARTONS, Scheme
 from pdfbayes.physics.xgrid import GRID
@@ -21,18 +22,21 @@ XF_COORDS = {"parton": list(INPUT_PARTONS), "x": GRID.nodes}
 def labels(problem: Problem) -> Labels:
     """Name the axes of the sites that `pdf_model` samples."""
     sources, names = problem.sources, problem.observables.data.sources
-    dims = {"form": ["parameter"]}
-    if problem.priors.residual_sd is not None:
-        dims["residual"] = ["flavour", "coefficient"]
-    if sources.uncertain.any():
-        dims["bias"] = ["source" if sources.uncertain.all() else "uncertain_source"]
-    if sources.linked.any():
-        dims |= {"correlation": ["linked_source"], "linked_bias": ["piece"]}
-    if sources.error_on_error[sources.linked].any():
-        dims["linked_scale"] = ["linked_source"]
+    dims = {"form": ["parameter"], "residual": ["flavour", "coefficient"], "linked_bias": ["piece"]}
+    dims |= {"correlation": ["linked_source"], "linked_scale": ["linked_source"]}
+    dims["bias"] = ["source" if sources.uncertain.all() else "uncertain_source"]
     coords = {"parameter": [*problem.form.priors], "flavour": FLAVOURS, "source": names}
     coords |= {"uncertain_source": names[sources.uncertain], "piece": names[sources.linked]}
     return Labels(dims, coords | {"linked_source": [*sources.correlations]})
+
+
+def pointwise_labels(problem: Problem) -> Labels:
+    """Name the axes of the sites of `parton_model`; a point is its set and its place in that."""
+    data = problem.observables.data
+    places = pd.Series(data.value).groupby(data.data_set).cumcount()
+    points = [f"{name}, {place}" for name, place in zip(data.data_set, places, strict=True)]
+    dims = {"bias": ["source"], "scale": ["source"], "measured": ["point"]}
+    return Labels(dims, {"source": data.sources, "point": points})
 
 
 def partons(

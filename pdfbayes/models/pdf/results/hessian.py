@@ -1,4 +1,4 @@
-"""The least-squares fit with Hessian errors, to set beside the posterior."""
+"""The fit linearised at its best point: Hessian errors, and the tensions between data sets."""
 
 from collections.abc import Sequence
 
@@ -7,22 +7,22 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from pdfbayes.engine.result import Fit
+from pdfbayes.models.pdf.least_squares import BestFit, Slopes
+from pdfbayes.models.pdf.problem import Problem
 from pdfbayes.models.pdf.results.groups import XF_COORDS
 from pdfbayes.models.pdf.results.partons import input_draws
-from pdfbayes.models.pdf.results.quantities import quantities
-from pdfbayes.models.pdf.results.tables import stored_group
-from pdfbayes.engine.result import Fit
+from pdfbayes.models.pdf.results.tables import quantities, stored_group
 from pdfbayes.models.pdf.settings import PdfSettings
-from pdfbayes.models.pdf.problem import Problem
-from pdfbayes.models.pdf.least_squares import BestFit, Slopes
 from pdfbayes.physics.evolution import ALPHA_S_NODES
+from pdfbayes.stats.tension import significance, solve
 
 _STEP = 1e-3  # of finite differences, in errors
 
 
 def group(problem: Problem, best: BestFit, slopes: Slopes) -> xr.Dataset:
     """Label the best fit, and its changes by Δχ² = 1 along the Hessian's eigenvectors."""
-    jacobian = np.vstack([problem.errors.whitener()(slopes.prediction.T), slopes.violations.T])
+    jacobian = np.vstack([problem.errors.whiten(slopes.prediction.T), slopes.violations.T])
     curvatures, vectors = np.linalg.eigh(jacobian.T @ jacobian + np.eye(len(best.point)))
     steps = (vectors / np.sqrt(curvatures)).T
     variables = {
@@ -32,6 +32,27 @@ def group(problem: Problem, best: BestFit, slopes: Slopes) -> xr.Dataset:
         "alpha_s_change": ("eigenvector", steps @ slopes.alpha_s),
     }
     return xr.Dataset(variables, XF_COORDS)
+
+
+def tension_group(problem: Problem, best: BestFit, slopes: Slopes, scale: ArrayLike) -> xr.Dataset:
+    """Return the tensions with the quoted errors, and with each times its `scale`."""
+    data, errors = problem.observables.data, problem.errors
+    sets = [*dict.fromkeys(data.data_set.tolist())]
+    jacobian = (slopes.prediction / errors.independent).T
+    centre = problem.fitter.standardised(best.point)
+    pulls = (data.value - best.prediction) / errors.independent + jacobian @ centre
+    found: dict[str, list[float]] = {"gaussian": [], "inflated": [], "alpha_s_without": []}
+    for column, widths in (("gaussian", 1.0), ("inflated", scale)):
+        design = np.hstack([jacobian, errors.correlated * widths @ errors.root])
+        both = solve(design, pulls)
+        for name in sets:
+            inside = data.data_set == name
+            alone, rest = (solve(design[part], pulls[part]) for part in (inside, ~inside))
+            found[column].append(significance(both, alone, rest))
+            if column == "gaussian":
+                change = slopes.alpha_s @ (rest.mode - both.mode)[: len(centre)]
+                found["alpha_s_without"].append(best.alpha_s + change)
+    return xr.Dataset({name: ("data_set", v) for name, v in found.items()}, {"data_set": sets})
 
 
 def least_squares(
@@ -53,7 +74,6 @@ def least_squares(
     if tolerances is None:
         tolerances = fit.settings["tolerances"]
     tolerances = PdfSettings.parse({"tolerances": tolerances}).tolerances
-    fit.warn_unless_converged()
     xf, alpha_s = (
         stored[name].values + _STEP * np.insert(stored[f"{name}_change"].values, 0, 0, axis=0)
         for name in ("xf", "alpha_s")

@@ -1,18 +1,28 @@
-"""Physics results of a parton fit, fresh or loaded."""
+"""The physics results of a parton fit, fresh or loaded: as tables, to be stored, and in words."""
+
+import json
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from pdfbayes.errors import InputError
 from pdfbayes.engine.result import Fit
+from pdfbayes.errors import InputError
+from pdfbayes.models.pdf.results.partons import partons
+from pdfbayes.physics.xgrid import GRID
+from pdfbayes.stats.rounding import plus_minus
+from pdfbayes.theory import collider
+from pdfbayes.theory.evolution import checked_x
+from pdfbayes.types import Json
+
+DISAGREES = 3.0  # standard deviations
+INFLATED = 0.75  # the probability of a scale factor above 1 from which a source is listed
 
 
 def points(fit: Fit) -> pd.DataFrame:
     """Return each point's kinematics, measurement, errors, theory and systematic shift."""
-    stored = stored_group(fit, "cross_sections")
-    fit.warn_unless_converged()
-    return stored.drop_dims("source").to_dataframe()
+    return stored_group(fit, "cross_sections").drop_dims("source").to_dataframe()
 
 
 def chi2_by_set(fit: Fit) -> pd.DataFrame:
@@ -23,7 +33,6 @@ def chi2_by_set(fit: Fit) -> pd.DataFrame:
     adds up to `chi2_min`.
     """
     stored = stored_group(fit, "cross_sections")
-    fit.warn_unless_converged()
 
     def squares(prefix: str) -> np.ndarray:
         misfit = stored["measured"] - stored[f"{prefix}theory"] - stored[f"{prefix}shift"]
@@ -43,8 +52,7 @@ def sources(fit: Fit) -> pd.DataFrame:
     larger than that. `best_bias` is at the least-squares fit with Gaussian systematics, and
     `chief_set` is the data set that the source moves most.
     """
-    stored, posterior = stored_group(fit, "cross_sections"), stored_group(fit, "posterior")
-    fit.warn_unless_converged()
+    stored, posterior = stored_group(fit, "cross_sections"), fit.tree["posterior"].to_dataset()
     bias = np.empty((1, 0))
     if "bias" in posterior:
         bias = posterior["bias"].values.reshape(fit.verdict.draws, -1)
@@ -67,17 +75,82 @@ def tensions(fit: Fit) -> pd.DataFrame:
     of its scale factor. `alpha_s_without` is the least-squares α_s without the set. All come from
     the fit linearised at its best point.
     """
-    stored = stored_group(fit, "tensions")
-    fit.warn_unless_converged()
-    return stored.to_dataframe()
+    return stored_group(fit, "tensions").to_dataframe()
 
 
 def stored_group(fit: Fit, name: str) -> xr.Dataset:
     """Return a group that a parton fit has added to its tree."""
     if not isinstance(fit, Fit) or name not in fit.tree.children:
-        reweighted = isinstance(fit, Fit) and "reweighting" in fit.tree.attrs
+        derived = isinstance(fit, Fit) and "partons" in fit.tree.children
         raise InputError(
             "This needs a parton fit, from fit_pdf or a card with 'model: pdf'."
-            + " A reweighted one has no best fit and no list of points." * reweighted
+            + " One that was reweighted or has other priors has no best fit of its own." * derived
         )
+    fit.warn_unless_converged()
     return fit.tree.children[name].to_dataset()
+
+
+def results(fit: Fit) -> Json:
+    """Return the χ², the strained sources and data sets, and xf at the input scale."""
+    xf, stored = partons(fit), fit.tree["cross_sections"]
+    bands = {
+        name: {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1)}
+        for name in ("g", "uv", "dv", "Ubar", "Dbar")
+        for draws in [xf.sel(parton=name).values]
+    }
+    return {
+        "n_points": stored.sizes["point"],
+        "chi2_min": stored.attrs["chi2_min"],
+        "chi2_by_set": chi2_by_set(fit).to_dict("index"),
+        "inflated_sources": list(inflated_sources(fit).index),
+        "xf": {"q2": fit.tree["partons"].attrs["q0_squared"], "x": xf.x.values, **bands},
+        "tensions": tensions(fit).to_dict("index"),
+        "notes": json.loads(stored.attrs["notes"]),
+    }
+
+
+def highlights(fit: Fit, settings: Json) -> dict[str, str]:
+    """Return α_s, χ², three values of xf and the most inflated source."""
+    stored = fit.tree["cross_sections"]
+    shown = {"α_s(M_Z)": f"{settings['alpha_s']}, fixed"}
+    if "alpha_s" in fit.tree["posterior"]:
+        prior = "{mean:g} ± {sd:g}".format(**settings["alpha_s"])
+        shown["α_s(M_Z)"] = f"{estimate(fit.draws('alpha_s'))} (prior {prior})"
+    shown["χ² at the best fit"] = (
+        f"{stored.attrs['chi2_min']:.1f} for {stored.sizes['point']} points"
+    )
+    q2 = fit.tree["partons"].attrs["q0_squared"]
+    for name, x in (("g", 0.01), ("uv", 0.2), ("dv", 0.2)):
+        shown[f"x{name}({x}) at {q2:g} GeV²"] = estimate(partons(fit, x).sel(parton=name).values)
+    for name, row in inflated_sources(fit).head(1).iterrows():
+        shown["Most inflated error"] = f"{name}, by {plus_minus(row['scale'], row['scale_sd'])}"
+    apart = tensions(fit)
+    if apart["gaussian"].max() >= DISAGREES:
+        name = apart["gaussian"].idxmax()
+        shown["Largest tension"] = f"{name}, {apart.loc[name, 'gaussian']:.1f}σ" + (
+            f"; {apart.loc[name, 'inflated']:.1f}σ with errors on errors"
+        ) * ("scale" in fit.tree["posterior"])
+    return shown
+
+
+def inflated_sources(fit: Fit) -> pd.DataFrame:
+    """Return the sources whose errors the data probably inflate."""
+    table = sources(fit)
+    return table[table["p_inflated"] > INFLATED]
+
+
+def estimate(draws: np.ndarray) -> str:
+    """Return the mean and standard deviation as text."""
+    return plus_minus(float(draws.mean()), float(draws.std(ddof=1)))
+
+
+def quantities(xf: np.ndarray, alpha_s: np.ndarray, x: ArrayLike) -> pd.DataFrame:
+    """Return a row for each draw of `xf`: α_s(M_Z), xf(`x`) at the input scale, and σ in pb."""
+    x = checked_x(x)
+    g, u, ubar, d, dbar, _, sbar = (xf @ GRID.weights(x).T).transpose(1, 2, 0)
+    flavours = {"g": g, "uv": u - ubar, "dv": d - dbar, "Ubar": ubar, "Dbar": dbar + sbar}
+    columns = {"alpha_s": alpha_s}
+    for name, rows in flavours.items():
+        columns |= {f"x{name}({at:g})": row for at, row in zip(x, rows, strict=True)}
+    totals = collider.cross_sections(xf, alpha_s)
+    return pd.DataFrame(columns | {f"sigma({name})": total for name, total in totals.items()})

@@ -1,0 +1,1 @@
+"""What makes the parton fit fast: marginalisation, compression and coordinates."""

@@ -1,0 +1,47 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import pdfbayes as pb
+from pdfbayes.cli.main import execute
+from tests.models.pdf.linear import (
+    LINEAR,
+    SOURCE,
+)
+
+
+def test_closure_exposes_a_form_that_is_too_rigid(tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(SOURCE)
+    card = LINEAR | {"model": "pdf", "form": "mine.py"}
+    (tmp_path / "card.yaml").write_text(json.dumps(card))
+    assert execute(["closure", str(tmp_path / "card.yaml"), "-n", "3", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)["by_quantity"]
+    assert found["xg(0.001)"]["coverage"] == 0
+
+
+@pytest.mark.slow
+def test_closure_intervals_cover_a_truth_inside_the_form():
+    choices = {"form": "herapdf", "residual": 0, "error_on_error": 0, "positivity": False}
+    result = pb.closure(24, "published", **choices, alpha_s=0.118)
+    assert result.converged.all()
+    pulls = (result.mean - result.truth) / ((result.high - result.low) / 2)
+    for name in ("xg(0.01)", "xuv(0.2)", "sigma(Z)"):
+        assert 0.001 < stats.chi2.sf(np.sum(pulls[name] ** 2), 24) < 0.999
+    assert (
+        stats.binomtest(round(24 * result.summary().loc["sigma(Z)", "coverage"]), 24, 0.68).pvalue
+        > 0.001
+    )
+
+
+def test_toys_of_a_fit_are_the_data_sets_of_its_closure_test(linear):
+    toys = pb.toys(linear, n=2, keep="sigma(Z)")
+    closure = pb.closure(2, **LINEAR)
+    assert toys.converged.all()
+    assert toys.names == ["sigma(Z)"]
+    np.testing.assert_allclose(toys.truth("sigma(Z)"), closure.truth["sigma(Z)"])
+    apart = (toys.mean("sigma(Z)") - closure.mean["sigma(Z)"]) / toys.sd("sigma(Z)")
+    assert np.all(abs(apart) < 4.5 * np.sqrt(1 / 100 + 1 / 400))
+    with pytest.raises(pb.InputError, match="Did you mean 'partons'"):
+        pb.toys(linear, n=2, truth={"parton": "nodal"})
