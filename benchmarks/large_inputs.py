@@ -3,6 +3,7 @@
 The inputs are simulated. Each case runs in a process of its own, from an empty cache.
 """
 
+import contextlib
 import json
 import os
 import resource
@@ -12,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,12 +32,12 @@ def _table(rows: int, sources: int) -> pd.DataFrame:
 
 def table(suffix: str = "csv") -> Work:
     """Read 1000 measurements with 250 sources."""
-    from pdfbayes.io.quoted.formats import read_quoted
+    from pdfbayes.io.quoted.table import read_measurements
 
     getattr(_table(1000, 250), "to_csv" if suffix == "csv" else "to_excel")(
         f"t.{suffix}", index=False
     )
-    return lambda: read_quoted(Path(f"t.{suffix}"))
+    return lambda: read_measurements(Path(f"t.{suffix}"))
 
 
 def workbook() -> Work:
@@ -53,14 +55,14 @@ def matrix() -> Work:
 
 def hepdata() -> Work:
     """Read a HEPData table of 500 bins with 100 errors each."""
-    from pdfbayes.io.quoted.formats import read_quoted
+    from pdfbayes.models.combination.data import CombinationSettings, read_quoted
 
     errors = [
         {"label": f"sys,{k}", "asymerror": {"plus": "2%", "minus": "-1%"}} for k in range(100)
     ]
     content = {"dependent_variables": [{"values": [{"value": 1, "errors": errors}] * 500}]}
     Path("h.yaml").write_text(json.dumps(content))
-    return lambda: read_quoted(Path("h.yaml"))
+    return lambda: read_quoted(CombinationSettings.parse({"data": "h.yaml"}))
 
 
 def combination() -> Work:
@@ -69,6 +71,29 @@ def combination() -> Work:
     return lambda: pb.combine(
         _table(150, 25), sources=sources, error_on_error=0.3, ess=1000, scan=[], refits=0
     )
+
+
+def _command(rows: int) -> Work:
+    from pdfbayes.cli.main import execute
+
+    _table(rows, 1).assign(lumi="2%").to_csv("t.csv", index=False)
+    line = "combine t.csv --error-on-error 0.5 --set sources.lumi.correlation=full --out out"
+
+    def work() -> object:
+        with contextlib.redirect_stdout(None):
+            return SimpleNamespace(converged=execute(line.split()) == 0)
+
+    return work
+
+
+def rows_200() -> Work:
+    """Run `pdfbayes combine` on 200 rows with errors on errors, one of them in common."""
+    return _command(200)
+
+
+def rows_2000() -> Work:
+    """Run it on 2000 rows."""
+    return _command(2000)
 
 
 def double_beta() -> Work:
@@ -127,13 +152,14 @@ def curve() -> Work:
 
 def b_decays() -> Work:
     """Fit ten copies of the 59 measurements, with errors that make up for it."""
-    from pdfbayes.models.b_decays.fitting import BDecaySettings, prepare
+    from pdfbayes.io.quoted.table import read_measurements
+    from pdfbayes.models.b_decays.polynomials import MEASUREMENTS
+    from pdfbayes.stats.two_sided import sides
 
-    problem = prepare(BDecaySettings.parse({}))
-    columns = {"observable": problem.quoted.quantity, "value": problem.quoted.value}
-    pd.concat([pd.DataFrame(columns | {"stat": problem.arguments["plus"] * 10**0.5})] * 10).to_csv(
-        "m.csv", index=False
-    )
+    quoted = read_measurements(MEASUREMENTS)
+    columns = {"observable": quoted.quantity, "value": quoted.value}
+    table = pd.DataFrame(columns | {"stat": sides(quoted.errors)[0] * 10**0.5})
+    pd.concat([table] * 10).to_csv("m.csv", index=False)
     return lambda: pb.fit_b_decays(measurements="m.csv")
 
 
@@ -144,6 +170,8 @@ CASES = [
     hepdata,
     workspace,
     combination,
+    rows_200,
+    rows_2000,
     double_beta,
     template,
     curve,
@@ -154,11 +182,12 @@ if __name__ == "__main__":
     named = {case.__name__: case for case in CASES}
     if sys.argv[1:2] == ["--case"]:
         work, began = named[sys.argv[2]](), time.perf_counter()
+        cpu = time.process_time()
         state = "" if getattr(work(), "converged", True) else ", NOT CONVERGED"
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(
             f"{named[sys.argv[2]].__doc__} {time.perf_counter() - began:.1f} s, "
-            f"{peak:.2f} GB{state}"
+            f"{time.process_time() - cpu:.1f} CPU s, {peak:.2f} GB{state}"
         )
     for name in [] if "--case" in sys.argv else sys.argv[1:] or named:
         with tempfile.TemporaryDirectory() as folder:

@@ -30,7 +30,7 @@ from numpyro.infer import MCMC, NUTS
 from timing import timed
 
 from pdfbayes.engine.target.program import make_target
-from pdfbayes.models.combination import problem as combination
+from pdfbayes.models.combination import fitting as combination
 from pdfbayes.models.double_beta import problem as double_beta
 from pdfbayes.models.double_beta.data import read_partitions
 from pdfbayes.stats.diagnostics import diagnose
@@ -129,9 +129,8 @@ def scaling(data: Path) -> None:
     for count in (10, 100, 1000):
         table = {"value": np.random.default_rng(0).normal(size=count), "stat": 0.7, "sys": 0.7}
         settings = combination.CombinationSettings.parse({"data": table, "error_on_error": 0.5})
-        times.append(
-            gradient_time(pb.models.combination_model, combination.prepare(settings).arguments)
-        )
+        source = combination.ANALYSIS.source(combination.read(settings))
+        times.append(gradient_time(source.model, source.data))
     print("10, 100 and 1000 measurements: {:.2f}, {:.1f} and {:.1f} µs".format(*times))
 
 

@@ -2,16 +2,20 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
 from pdfbayes.io import spreadsheets
-from pdfbayes.io.files import read_text
+from pdfbayes.io.files import check_limit, read_text
 
+MAX_CELLS = 2_000_000
+_MAX_LINE = 1_000_000
 SEPARATORS = (";", ",", "|", "\t", " ")  # the last stands for any run of white space
 _NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eEdD][-+−]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -31,7 +35,15 @@ def read_pages(path: Path) -> dict[str, list[str]]:
     """Return the lines of a text file, or of each sheet of a workbook."""
     if path.suffix.lower() in spreadsheets.SUFFIXES:
         return spreadsheets.read_workbook(path)
-    return {"": re.split(r"\r\n?|\n", read_text(path))}
+    return {"": lines_of(path, read_text(path))}
+
+
+def lines_of(path: Path, text: str) -> list[str]:
+    """Return the lines of a file's text."""
+    check_limit(path, max(text.count("\n"), text.count("\r")), MAX_CELLS, "lines")
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    check_limit(path, max(map(len, lines)), _MAX_LINE, "characters in a line")
+    return lines
 
 
 def read_lines(path: Path) -> list[str]:
@@ -68,30 +80,42 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
-def numbers(path: Path | str, cells: Sequence[Cell]) -> np.ndarray:
+def numbers(path: Path | str, cells: Sequence[Cell]) -> Float[np.ndarray, "cell"]:
     """Return the values of all of a file's numeric cells, which must agree on the decimal mark."""
-    for cell in cells:
-        if not is_number(cell.text):
-            found = f"{cell.text!r:.60} is not a number" if cell.text else "the cell is empty"
-            raise InputError(
-                f"{path}, {cell.place}: {found}. Write a plain number, such as 0 or 1234.5."
-            )
-    commas = [cell for cell in cells if "," in cell.text]
-    points = [cell for cell in cells if "." in cell.text]
-    if commas and (points or all(_THOUSANDS.fullmatch(cell.text) for cell in commas)):
-        other = f", and {points[0].place} has {points[0].text!r}" if points else ""
+    return parse_numbers(path, [cell.text for cell in cells], lambda index: cells[index].place)
+
+
+def parse_numbers(
+    path: Path | str, texts: list[str], place: Callable[[int], str]
+) -> Float[np.ndarray, "cell"]:
+    """Do what `numbers` does, for so many texts that a `place` is worked out only for a fault."""
+    for text in filterfalse(_NUMBER.fullmatch, texts):
+        found = f"{text!r:.60} is not a number" if text else "the cell is empty"
         raise InputError(
-            f"{path}, {commas[0].place}: the comma in {commas[0].text!r} could mark decimals or "
-            f"thousands{other}. Write decimal points throughout, and no mark for thousands."
+            f"{path}, {place(texts.index(text))}: {found}. Write a plain number, such as 0 or "
+            "1234.5."
         )
-    values = np.array([float(cell.text.translate(_AS_PYTHON)) for cell in cells])
-    if not np.isfinite(values).all():
-        cell = cells[int(np.argmin(np.isfinite(values)))]
-        raise InputError(f"{path}, {cell.place}: {cell.text!r} is too large.")
+    if commas := [text for text in texts if "," in text]:
+        point = next((text for text in texts if "." in text), None)
+        if point or all(map(_THOUSANDS.fullmatch, commas)):
+            other = f", and {place(texts.index(point))} has {point!r}" if point else ""
+            raise InputError(
+                f"{path}, {place(texts.index(commas[0]))}: the comma in {commas[0]!r} could mark "
+                f"decimals or thousands{other}. Write decimal points throughout, and no mark for "
+                "thousands."
+            )
+    try:
+        values = np.array(texts, float)
+    except ValueError:
+        values = np.array([text.translate(_AS_PYTHON) for text in texts], float)
+    for index in np.flatnonzero(np.isinf(values)).tolist():
+        raise InputError(f"{path}, {place(index)}: {texts[index]!r} is too large.")
     return values
 
 
-def demand(path: Path | str, cells: Sequence[Cell], good: np.ndarray, fault: str) -> None:
+def demand(
+    path: Path | str, cells: Sequence[Cell], good: Bool[np.ndarray, "cell"], fault: str
+) -> None:
     """Raise an error for the first of the `cells` that is not `good`."""
     if not np.all(good):
         cell = cells[int(np.argmin(good))]
@@ -101,8 +125,10 @@ def demand(path: Path | str, cells: Sequence[Cell], good: np.ndarray, fault: str
 def numbered(names: Sequence[str]) -> list[str]:
     """Tell apart names that repeat, as in "sys" and "sys (2)"."""
     seen: dict[str, int] = {}
-    found = []
     for name in names:
-        seen[name] = seen.get(name, 0) + 1
-        found.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return found
+        unused, seen[name] = name, seen.get(name, 0) + 1
+        while seen[name] > 1 and unused in seen:
+            unused = f"{name} ({seen[name]})"
+            seen[name] += unused in seen
+        seen.setdefault(unused, 1)
+    return [*seen]

@@ -3,16 +3,18 @@
 import json
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.files import read_bytes, read_text
+from pdfbayes.io.files import check_limit, read_bytes, read_text
+from pdfbayes.types import PyTree
 
 MAX_DEPTH = 50
+MAX_MARKS = 3_000_000  # commas, colons and lines of YAML; there is about one for each value
 MAX_REPEATED = 1_000_000  # values that aliases stand for
 _INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
 _SIGNS = "-+−"
@@ -42,27 +44,32 @@ _Loader.add_constructor(_INT, lambda _, node: int(_digits(node)))
 _Loader.add_constructor(_FLOAT, lambda _, node: float(_digits(node)))
 
 
-def read_yaml(path: Path, *, as_text: bool = False) -> Any:
+def read_yaml(path: Path, *, as_text: bool = False) -> PyTree:
     """Return a file's one document; with `as_text`, every value is left as it is written."""
     return parse_yaml(read_bytes(path), str(path), as_text=as_text)
 
 
-def read_yaml_stream(path: Path) -> list[Any]:
-    """Return all of a file's documents, with their values as text."""
-    return _documents(read_bytes(path), str(path), as_text=True)
-
-
-def parse_yaml(content: bytes | str, source: str, *, as_text: bool = False) -> Any:
+def parse_yaml(content: bytes | str, source: str, *, as_text: bool = False) -> PyTree:
     """Return the one document in `content`; `source` names it in errors."""
-    documents = [each for each in _documents(content, source, as_text) if each not in (None, "")]
+    documents = [each for each in parse_stream(content, source, as_text) if each not in (None, "")]
     if len(documents) > 1:
         raise InputError(f"{source} holds {len(documents)} documents, parted by '---'; give one.")
     return documents[0] if documents else None
 
 
-def _documents(content: bytes | str, source: str, as_text: bool) -> list[Any]:
+def check_yaml_size(origin: Path | str, *contents: bytes) -> None:
+    """Refuse at once what would take minutes and gigabytes to parse."""
+    marks = sum(content.count(mark) for content in contents for mark in (b",", b":", b"\n"))
+    check_limit(origin, marks, MAX_MARKS, "commas, colons and lines of YAML")
+
+
+def parse_stream(content: bytes | str, source: str, as_text: bool) -> list[PyTree]:
+    """Return all the documents in `content`."""
+    check_yaml_size(
+        source, content.encode(errors="replace") if isinstance(content, str) else content
+    )
     try:
-        _survey(content)
+        _check_structure(content)
         return list(yaml.load_all(content, yaml.CBaseLoader if as_text else _Loader))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -86,7 +93,7 @@ class _Open:
     members: int = 0
 
 
-def _survey(content: bytes | str) -> None:
+def _check_structure(content: bytes | str) -> None:
     """Refuse repeated keys, deep nesting and runaway aliases, before anything is built."""
     stack: list[_Open] = []
     sizes: dict[str | None, int] = {}
@@ -119,18 +126,17 @@ def _survey(content: bytes | str) -> None:
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path) -> PyTree:
     """Return the content of a JSON file."""
 
-    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in found:
-                raise ValueError(f"the key '{key}' is given twice")
-            found[key] = value
+    def mapping(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        if len(found := dict(pairs)) < len(pairs):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise ValueError(f"the key '{key}' is given twice")
         return found
 
     text = read_text(path)
+    check_limit(path, text.count("[") + text.count("{"), MAX_MARKS, "lists and objects")
     try:
         content = json.loads(text, object_pairs_hook=mapping)
     except ValueError as error:
@@ -146,7 +152,7 @@ def read_json(path: Path) -> Any:
     return content
 
 
-def plain(value: Any) -> Any:
+def plain(value: PyTree) -> PyTree:
     """Return `value` in JSON's own types; it has no NaN, so that becomes null."""
     if hasattr(value, "tolist"):
         value = value.tolist()

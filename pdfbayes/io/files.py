@@ -1,11 +1,14 @@
-"""The bytes and text of users' files, within a limit on their size."""
+"""The bytes and text of users' files and archives, within a limit on their size."""
 
+import tarfile
 import zipfile
+import zlib
 from pathlib import Path
 
 from pdfbayes.errors import InputError
 
 MAX_BYTES = 64 * 2**20
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -15,31 +18,49 @@ def read_bytes(path: Path) -> bytes:
             content = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    _check_size(path, len(content))
+    check_limit(path, len(content), MAX_BYTES, "bytes")
     return content
 
 
-def read_text(path: Path) -> str:
-    """Return the text of a UTF-8 file."""
+def read_text(path: Path, content: bytes | None = None) -> str:
+    """Return the text of a UTF-8 file, whose `content` may have been read already."""
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return (read_bytes(path) if content is None else content).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not UTF-8 text; save it with that encoding, which Excel calls 'CSV UTF-8'."
         ) from error
 
 
-def check_archive(path: Path) -> None:
-    """Refuse a zipped file, such as a spreadsheet, that is damaged or too large once unpacked."""
+def read_members(path: Path, *suffixes: str) -> dict[str, bytes]:
+    """Return the files with these endings in a zip or tar archive, less hidden ones, by name."""
+
+    def wanted(name: str) -> bool:
+        return name.lower().endswith(suffixes) and not Path(name).name.startswith(".")
+
     try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except zipfile.BadZipFile:
-        raise InputError(f"{path} is damaged, or is no {path.suffix} file.") from None
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as zipped:
+                listed = [each for each in zipped.infolist() if wanted(each.filename)]
+                check_limit(path, sum(each.file_size for each in listed), MAX_BYTES, "bytes")
+                return {each.filename: zipped.read(each) for each in listed}
+        found, size = {}, 0
+        with tarfile.open(path) as tar:
+            for member in tar:
+                # What is not wanted must be unpacked too, to get past it.
+                check_limit(path, member.offset_data + member.size, 16 * MAX_BYTES, "bytes")
+                if member.isfile() and wanted(member.name) and (stream := tar.extractfile(member)):
+                    check_limit(path, size := size + member.size, MAX_BYTES, "bytes")
+                    found[member.name] = stream.read()
+        return found
+    except InputError:
+        raise
+    except (OSError, *_DAMAGE) as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged, or is no {path.suffix} file"
+        raise InputError(f"Cannot read {path}: {reason}.") from None
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path} holds more than the limit of {MAX_BYTES // 2**20} MB.")
+def check_limit(origin: Path | str, count: int, limit: int, things: str, advice: str = "") -> None:
+    """Refuse an input that has too many `things` to be served."""
+    if count > limit:
+        raise InputError(f"{origin} has more than the limit of {limit:,} {things}.{advice}")

@@ -4,15 +4,16 @@ import runpy
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, ValidationInfo
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.settings import located
+from pdfbayes.types import PyTree
 
 
-def named_function(value: Any, info: ValidationInfo) -> Any:
+def named_function(value: object, info: ValidationInfo) -> Callable[..., PyTree] | str:
     """Return a function as it is, or "file.py:name" with the file's absolute path."""
     if callable(value):
         return value
@@ -22,10 +23,11 @@ def named_function(value: Any, info: ValidationInfo) -> Any:
     return f"{located(Path(file.strip()), info)}:{name.strip()}"
 
 
-Function = Annotated[Any, AfterValidator(named_function)]  # a function, or in a card "file.py:name"
+# A function, or in a card "file.py:name"
+Function = Annotated[PyTree, AfterValidator(named_function)]
 
 
-def function_of(given: Any) -> Callable[..., Any]:
+def function_of(given: Callable[..., PyTree] | str) -> Callable[..., PyTree]:
     """Return the function that a validated `Function` stands for."""
     if callable(given):
         return given
@@ -42,7 +44,7 @@ def failure(error: Exception, path: Path) -> str:
     return f"{f' at line {lines[-1]}' if lines else ''}: {type(error).__name__}: {reason}."
 
 
-def load_function(path: Path, name: str) -> Callable[..., Any]:
+def load_function(path: Path, name: str) -> Callable[..., PyTree]:
     """Run the file, as a module and not as a script, and return its function of that name."""
     try:
         names = runpy.run_path(str(path))

@@ -3,15 +3,27 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, numbers, read_pages, split
+from pdfbayes.io.cells import (
+    MAX_CELLS,
+    SEPARATORS,
+    Cell,
+    has_content,
+    is_number,
+    numbers,
+    read_pages,
+    split,
+)
+from pdfbayes.io.files import check_limit
+from pdfbayes.types import Data, PyTree
 
-_MOST_TITLE_LINES = 2000
+MASKED = {"masked": "row"}  # stands among rows for one that a NumPy mask leaves out
+_MOST_TITLE_LINES, _MOST_TITLE_CHARACTERS = 2000, 200_000
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 
@@ -26,17 +38,22 @@ class Sheet:
     noun: str = "line"
 
     @classmethod
-    def of(cls, origin: Path | str, records: Sequence[Mapping[Any, Any]], noun: str) -> "Sheet":
+    def of(cls, origin: Path | str, records: Sequence[Data], noun: str) -> "Sheet":
         """Return a list of ``{heading: cell}``, as cards and JSON files write tables."""
-        texts = [{str(k): "" if v is None else str(v) for k, v in r.items()} for r in records]
-        header = list(dict.fromkeys(title for row in texts for title in row))
-        rows = [(n, [row.get(title, "") for title in header]) for n, row in enumerate(texts, 1)]
+        texts = {
+            number: {str(k): "" if v is None else str(v) for k, v in record.items()}
+            for number, record in enumerate(records, 1)
+            if record != MASKED
+        }
+        header = list(dict.fromkeys(title for row in texts.values() for title in row))
+        check_limit(origin, len(header) * len(texts), MAX_CELLS, "cells")
+        rows = [(n, [row.get(title, "") for title in header]) for n, row in texts.items()]
         return cls(origin, header, rows, noun)
 
     def column(self, index: int) -> list[Cell]:
         """Return the cells under one heading."""
-        title = self.header[index]
-        return [Cell(row[index], f"{self.noun} {n}, column {title!r}") for n, row in self.rows]
+        title = repr(self.header[index])
+        return [Cell(row[index], f"{self.noun} {n}, column {title}") for n, row in self.rows]
 
     def columns(self) -> list[tuple[str, list[Cell]]]:
         """Return every heading with its cells, less empty columns and unheaded row numbers."""
@@ -106,6 +123,7 @@ def read_sheet(
     if len(found) > 1:
         raise InputError(f"{path} has such a table on the sheets {', '.join(found)}. Keep one.")
     ((separator, header, lines),) = found.values()
+    check_limit(path, len(header) * len(lines), MAX_CELLS, "cells")
     rows = [(number, _cells(line, separator, len(header))) for number, line in lines]
     if not (rows or empty):
         raise InputError(f"{path} has a header but no rows.")
@@ -117,7 +135,7 @@ def read_sheet(
             )
         row += [""] * (len(header) - len(row))
     sheet = Sheet(path, header, rows)
-    if separator != ",":
+    if separator != "," and any("," in line for _, line in lines):
         _check_marks(sheet)
     return sheet
 
@@ -150,7 +168,10 @@ def _find_header(
     """
     content = [(number, line) for number, line in enumerate(lines, 1) if has_content(line)]
     readings = []
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
+    starts = accumulate(map(len, lines[:_MOST_TITLE_LINES]), initial=0)
+    for number, line, start in zip(range(1, _MOST_TITLE_LINES), lines, starts, strict=False):
+        if start > _MOST_TITLE_CHARACTERS:
+            break
         for separator in SEPARATORS if re.search(r"[^\W\d]", line) else ():
             header = split(line.lstrip("# "), separator)  # NumPy writes it as a comment
             places = {key(title): i for i, title in enumerate(header) if key(title) in keys}
@@ -176,8 +197,11 @@ def _find_header(
     return separator, header, [(n, line) for n, line in content if n > number]
 
 
-def rows_of(value: Any) -> Any:
-    """Return a DataFrame or ``{heading: column}`` as a list of rows, and anything else as it is."""
+def rows_of(value: PyTree) -> PyTree:
+    """Return a DataFrame or ``{heading: column}`` as a list of rows, and anything else as it is.
+
+    A row with a masked number becomes `MASKED`.
+    """
     if hasattr(value, "to_dict"):
         table = value.reset_index(drop=value.index.name is None and value.index.dtype.kind in "iu")
         table = table.rename(columns={"index": "name"}).astype(object)
@@ -185,10 +209,14 @@ def rows_of(value: Any) -> Any:
         return table.where(table.notna(), None).to_dict("records")
     if not isinstance(value, Mapping):
         return value
+    given = [np.ma.array(column, ndmin=1) for column in value.values()]
     try:
-        columns = np.broadcast_arrays(
-            *(np.array(np.asarray(v).tolist(), object, ndmin=1) for v in value.values())
-        )
+        columns = np.broadcast_arrays(*(np.array(each.tolist(), object) for each in given))
     except ValueError:
         raise ValueError("its columns differ in their lengths") from None
-    return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    masked = np.zeros(len(columns[0]) if columns else 0, bool)
+    for each in given:
+        if np.ma.is_masked(each) and each.dtype.kind in "iuf":
+            masked |= each.mask.reshape(len(each), -1).any(axis=1)
+    rows = zip(masked, *columns, strict=True)
+    return [MASKED if out else dict(zip(value, row, strict=True)) for out, *row in rows]

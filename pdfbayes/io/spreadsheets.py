@@ -5,13 +5,16 @@ import io
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.files import check_archive
+from pdfbayes.io.files import check_limit, read_members
+
+if TYPE_CHECKING:
+    from openpyxl.cell import Cell
 
 SUFFIXES = (".xlsx", ".xlsm", ".ods", ".xls")
-MAX_CELLS = 2_000_000
+MAX_CELLS = 500_000
 
 Rows = Iterable[list[str]]
 
@@ -20,7 +23,9 @@ def read_workbook(path: Path) -> dict[str, list[str]]:
     """Return each sheet that is not empty, with a tab-separated line for every row."""
     if path.suffix.lower() == ".xls":
         raise InputError(f"{path} has Excel's old format. Save it as .xlsx or as CSV.")
-    check_archive(path)
+    # Counting the tags takes a hundredth of the time that the libraries need to read them.
+    parts, tags = read_members(path, "").values(), (b"<c ", b"<c>", b"<table:table-cell")
+    check_limit(path, sum(part.count(tag) for part in parts for tag in tags), MAX_CELLS, "cells")
     sheets = _open_document(path) if path.suffix.lower() == ".ods" else _excel(path)
     try:
         with warnings.catch_warnings():
@@ -37,27 +42,24 @@ def _lines(path: Path, rows: Rows) -> list[str]:
     stream, count = io.StringIO(), 0
     writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
     for row in rows:
-        _check_cells(path, count := count + len(row) + 1)
+        check_limit(
+            path, count := count + max(len(row), 1), 4 * MAX_CELLS, "cells, with empty ones"
+        )
         writer.writerow(" ".join(cell.split()) for cell in row)
     return stream.getvalue().split("\n")
 
 
-def _check_cells(path: Path, count: int) -> None:
-    if count > MAX_CELLS:
-        raise InputError(f"{path} has a sheet with more than the limit of {MAX_CELLS:,} cells.")
-
-
-def _text(value: Any, is_percent: bool) -> str:
+def _text(value: object, is_percent: bool) -> str:
     """Write a cell's value; one shown as 2% is stored as 0.02, and must not pass for that."""
-    if is_percent and value is not None and not isinstance(value, str):
-        return f"{100 * float(value):.14g}%"
+    if is_percent and value is not None and not isinstance(value, str | bool):
+        return f"{100 * float(str(value)):.14g}%"
     return "" if value is None else str(value)
 
 
 def _excel(path: Path) -> Iterator[tuple[str, Rows]]:
     import openpyxl
 
-    def text(cell: Any, written: Any) -> str:
+    def text(cell: "Cell", written: "Cell") -> str:
         # A formula that was never calculated has no value, and must not pass for an empty cell.
         value = written.value if cell.value is None and cell.data_type == "n" else cell.value
         return _text(value, "%" in (cell.number_format or ""))
@@ -78,6 +80,6 @@ def _open_document(path: Path) -> Iterator[tuple[str, Rows]]:
 
     for table in odfdo.Document(path).body.tables:
         table.rstrip(aggressive=True)
-        _check_cells(path, table.width * table.height)
+        check_limit(path, table.width * table.height, MAX_CELLS, "cells")
         rows = (row.traverse() for row in table.traverse())
         yield str(table.name), ([_text(c.value, c.type == "percentage") for c in r] for r in rows)

@@ -17,11 +17,12 @@ import pdfbayes as pb
 from pdfbayes.cli import cards
 from pdfbayes.cli.run import Job
 from pdfbayes.io.columns import read_columns
-from pdfbayes.io.covariance_matrix import read_covariance
+from pdfbayes.io.covariance_matrix import read_covariance, read_matrix
 from pdfbayes.io.histograms import histogram_of
-from pdfbayes.io.quoted.formats import read_quoted, read_square
 from pdfbayes.models.b_decays.polynomials import read_polynomials
-from pdfbayes.models.curves import problem as curves
+from pdfbayes.models.combination import data as combination
+from pdfbayes.models.combination.settings import CombinationSettings
+from pdfbayes.models.curves import data as curves
 from pdfbayes.models.double_beta.data import read_events, read_partitions
 from pdfbayes.models.pdf.data.table import read_table
 from pdfbayes.models.pdf.data.xfitter import read_xfitter
@@ -31,12 +32,16 @@ from pdfbayes.models.template.settings import TemplateSettings
 from pdfbayes.theory.files.pineappl_grids import read_grids
 
 
+def read_quoted(path):
+    return combination.read_quoted(CombinationSettings.parse({"data": path}))
+
+
 def curve(kind):
     def read(path):
         card = {"kind": kind, "function": "line", "data": str(path)}
         card["priors"] = {"intercept": "flat", "slope": "flat"}
-        found = curves.prepare(curves.CurveSettings.parse(card))
-        return found.x, [found.arguments.get(key) for key in ("y", "passed", "total")]
+        found = curves.read(curves.CurveSettings.parse(card))
+        return found.x, found.points, found.passed, found.total
 
     return read
 
@@ -178,22 +183,16 @@ def test_every_published_file_in_a_format_of_ours_loads(reference):
             names = file.keys(cycle=False, filter_classname="TH*")
         return [histogram_of(f"{path}:{name}", name) for name in names]
 
-    def hepdata(path):
-        if "cov" not in path.name and len(values := read_quoted(path).value) != 1600:
-            return values
-        size = 6 if "cov" in path.name else 40
-        return read_square(path, list(map(str, range(size))), "covariance")
-
     readers = {
         "gerda/events_*": read_events,
         "gerda/partitions_*": read_partitions,
-        "hepdata/*/*.yaml": hepdata,
+        "hepdata/*/*.*": lambda path: read_quoted(path).value,
         "histfactory/**/[!p]*.json": lambda path: workspace(path).counts,
         "histfactory/*/patch*.json": patched,
         "pineappl/*/*.lz4": lambda path: read_grids([path])[0].blocks,
         "root/*.root": histograms,
         "top_mass/*.yaml": lambda path: read_quoted(path).errors,
-        "top_mass/correlations/*": lambda path: read_square(path, [""] * 15, "correlation"),
+        "top_mass/correlations/*": lambda path: read_matrix(path, [[]] * 15, np.ones(15, bool), ""),
         "xfitter/hera/*.dat": lambda path: read_xfitter(path).measurements.value,
     }
     for pattern, reader in readers.items():

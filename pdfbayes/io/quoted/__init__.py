@@ -1,1 +1,1 @@
-"""Measurements with their errors as they are quoted, from each format that holds them."""
+"""Measurements with their errors as they are quoted, and the tables that hold them."""

@@ -1,55 +1,46 @@
 """What every reader of quoted measurements returns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import TypeVar
 
 import numpy as np
+from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.cells import Cell, numbered, numbers
+from pdfbayes.io.cells import Cell, parse_numbers
+from pdfbayes.io.quoted.labels import (
+    Kind,
+    is_no_error,
+    is_quoted_apart,
+    is_sum,
+    kind_of,
+    says_relative,
+)
 from pdfbayes.stats.two_sided import TwoSided
+
+Column = Float[np.ndarray, "measurement"]
+Sides = tuple[str, str]  # the texts of an error's signed shifts, up and down
 
 _NUMBER = r"(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eEdD][-+−]?[0-9]+)?\s*%?"
 _PAIR = re.compile(rf"([-+−])\s*({_NUMBER})[\s/;]*([-+−])\s*({_NUMBER})")
-_ABSENT = ("", "-", "–", "—", "−", "--", "n/a", "na")
-_TOTAL = r"(tot|total)([\W_]+(err|error|unc|uncertainty))?|err|errors?|unc|uncertainty|sigma"
+ABSENT = ("", "-", "–", "—", "−", "--", "n/a", "na")
 _ROUNDING = 0.1  # how far a quoted total may be from the sum of its rounded parts
 
 
 @dataclass(frozen=True)
 class Error(TwoSided):
-    """One source of error; every array has an entry for each measurement.
+    """One source of error; it is `relative` where its up or down side is a percentage."""
 
-    Attributes
-    ----------
-    percent
-        Where it was quoted as a percentage.
-    places
-        Where each entry stands in its file, for messages.
-    correlation, gamma_variance, shared_scale
-        What the file itself says about them, if anything.
-    """
-
-    percent: np.ndarray
-    places: Sequence[str]
-    correlation: float | np.ndarray = 0.0
-    gamma_variance: float | np.ndarray = 0.0
-    shared_scale: bool | None = None
+    relative: Bool[np.ndarray, "2 measurement"]
+    kind: Kind
 
     @classmethod
-    def symmetric(cls, name: str, size: np.ndarray, place: str) -> "Error":
-        """Return an absolute, symmetric error."""
-        return cls(name, size, -size, np.zeros(len(size), bool), [place] * len(size))
-
-    @property
-    def kind(self) -> Literal["stat", "total", "systematic"]:
-        """What the name says: statistical, not split into its parts, or else systematic."""
-        if re.match(r"(e(rr(or)?)?[\W_]*)?stat(s|istical|istics|err|error)?(\W|_|$)", self.key):
-            return "stat"
-        return "total" if re.fullmatch(_TOTAL, self.key) else "systematic"
+    def absolute(cls, name: str, up: Column, down: Column) -> "Error":
+        """Return an error in the units of the values."""
+        return cls(name, up, down, np.zeros((2, len(up)), bool), kind_of(name))
 
     @property
     def key(self) -> str:
@@ -57,121 +48,129 @@ class Error(TwoSided):
         return self.name.lower().strip(" .")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Quoted:
     """Measurements; those with the same `quantity` measure the same thing.
 
-    `origin` names their file in messages, and `variables` are known numbers, such as an energy.
+    Attributes
+    ----------
+    origin, places
+        Their file, and where each stands in it, for messages.
+    aliases
+        For each, the labels by which a matrix may know it.
+    kept
+        Which of the rows that were given are among them.
+    variables
+        Known numbers, such as an energy.
+    signed
+        Whether their format gives even uncorrelated errors a sign.
     """
 
     origin: str
+    places: list[str]
     names: list[str]
-    value: np.ndarray
-    errors: list[Error]
+    aliases: list[list[str]]
+    kept: Bool[np.ndarray, "given"]
+    value: Column
+    errors: Sequence[Error]
     quantity: list[str]
-    variables: dict[str, np.ndarray] = field(default_factory=dict)
-    unit: str = ""
+    units: list[str]
+    variables: dict[str, Column] = field(default_factory=dict)
+    signed: bool = False
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        first: dict[str, int] = {}
+        for row, unit in enumerate(self.units):
+            other = first.setdefault(self.quantity[row], row) if unit else row
+            if not same_unit(unit, self.units[other]):
+                raise InputError(
+                    f"{self.places[row]} is in {unit}, but {self.places[other]} is in "
+                    f"{self.units[other]}. Convert one of them."
+                )
+
+    def place(self, error: Error, row: int) -> str:
+        """Say where one measurement's error stands."""
+        return f"{self.places[row]}, column {error.name!r}"
+
+
+Some = TypeVar("Some", bound=Quoted)
+
+
+def same_unit(first: str, second: str) -> bool:
+    """Compare units in any letter case, as HEPData writes GEV; but MeV is not meV."""
+    return first.lower() == second.lower() and {first[:3], second[:3]} != {"MeV", "meV"}
+
+
+def sides_of(origin: Path | str, cell: Cell, percent: bool = False) -> Sides:
+    """Split 0.1, 2%, ±0.1 or +0.2 -0.1; with `percent` they are percentages without the sign."""
+    text = cell.text.strip()
+    if text[:1] in "±+-−" and (pair := _PAIR.fullmatch(text)):
+        up, down = pair[1] + pair[2].strip(), pair[3] + pair[4].strip()
+        if not percent and down[-1] == "%" != up[-1] and up.strip("+-−0.,"):
+            raise InputError(
+                f"{origin}, {cell.place}: in {text!r} the '%' could be meant for both sides. Write "
+                "it twice, or give the sides a column each."
+            )
+    elif text.lower() in ABSENT:  # the source does not act on this measurement
+        return "0", "0"
+    else:
+        up = text.removeprefix("±").removeprefix("+/-").removeprefix("+-").strip()
+        down = up[1:] if up[:1] in "-−" else "-" + up.removeprefix("+")
+    return (up.rstrip("%") + "%", down.rstrip("%") + "%") if percent else (up, down)
 
 
 def parse_errors(
-    origin: Path | str, values: Sequence[Cell], columns: dict[str, Sequence[Cell]]
-) -> tuple[np.ndarray, list[Error]]:
-    """Return the values, and the errors in cells such as 0.1, 2%, ±0.1 or +0.2 -0.1.
+    origin: Path | str, rows: list[str], values: Sequence[Cell], columns: Mapping[str, list[Sides]]
+) -> tuple[Column, list[Error]]:
+    """Return the values and their errors; `rows` say where each measurement stands."""
+    count, names = len(values), [*columns]
+    texts = [text for pairs in columns.values() for pair in pairs for text in pair]
 
-    An empty cell or a dash means that the source does not act on that measurement.
-    """
-    sides = {name: [_sides(cell) for cell in cells] for name, cells in columns.items()}
-    flat = [side for pairs in sides.values() for pair in pairs for side in pair]
-    bare = [cell._replace(text=cell.text.removesuffix("%").strip()) for cell in flat]
-    parsed = numbers(origin, [*values, *bare])
-    value, shifts = parsed[: len(values)], parsed[len(values) :].reshape(-1, len(values), 2)
-    marked = np.array([cell.text.endswith("%") for cell in flat], bool).reshape(shifts.shape)
-    # One sign serves both sides, as in +2 -1%.
-    percent = marked[..., 0] | marked[..., 1]
-    shifts = np.where(percent[..., None], shifts * abs(value)[:, None] / 100, shifts)
-    return value, [
-        Error(
-            name,
-            shifts[i, :, 0],
-            shifts[i, :, 1],
-            percent[i],
-            [f"{origin}, {cell.place}" for cell in cells],
-        )
-        for i, (name, cells) in enumerate(columns.items())
-    ]
+    def place(index: int) -> str:
+        source, row = divmod((index - count) // 2, count)
+        return values[index].place if index < count else f"{rows[row]}, column {names[source]!r}"
 
-
-def _sides(cell: Cell) -> tuple[Cell, Cell]:
-    text = re.sub(r"^(±|\+/?-)\s*", "", cell.text.strip())
-    if text.lower() in _ABSENT:
-        up = down = "0"
-    elif pair := _PAIR.fullmatch(text):
-        up, down = pair[1] + pair[2], pair[3] + pair[4]
-    else:
-        up, down = text, text[1:] if text[0] in "-−" else "-" + text.removeprefix("+")
-    return Cell(up, cell.place), Cell(down, cell.place)
+    bare = [text[:-1].strip() if text[-1:] == "%" else text for text in texts]
+    parsed = parse_numbers(origin, [cell.text for cell in values] + bare, place)
+    value, shifts = parsed[:count], parsed[count:].reshape(-1, count, 2).mT
+    percent = np.array([text[-1:] == "%" for text in texts], bool).reshape(-1, count, 2).mT
+    for name, sizes, marked in zip(names, shifts, percent, strict=True):
+        if is_no_error(name) or (says_relative(name) and sizes[~marked].any()):
+            raise InputError(
+                f"{origin}: {name!r} does not read as a standard deviation in the units of the "
+                "values. Give that, or percentages with their '%'. To leave a table's column out, "
+                f"rename it 'ignore:{name}'."
+            )
+    shifts = np.where(percent, shifts * abs(value) / 100, shifts)
+    fields = zip(names, shifts[:, 0], shifts[:, 1], percent, map(kind_of, names), strict=True)
+    return value, [Error(*each) for each in fields]
 
 
-def without_totals(quoted: Quoted) -> Quoted:
+def without_totals(quoted: Some) -> Some:
     """Drop errors that only add others up, which would count those twice."""
     errors, notes = list(quoted.errors), list(quoted.notes)
-    for index, error in enumerate(errors):
-        if error.kind != "total" and not re.search(r"(^|[\W_])(tot|total|sum)($|[\W_])", error.key):
+    for index, total in enumerate(errors):
+        if not is_sum(total.name):
             continue
-        parts = [e for e in errors if e is not error and e.kind != "total"]
-        parts = parts if error.kind == "total" else [e for e in parts if e.kind == "systematic"]
-        summed = np.sqrt(sum((part.size**2 for part in parts), np.zeros(len(quoted.value))))
-        both = (summed > 0) & (error.size != 0)
-        differs = both & ~np.isclose(summed, abs(error.size), rtol=_ROUNDING, atol=0)
-        if differs.any():
-            row = int(differs.argmax())
+        others = [e for e in errors if e is not total and e.kind != "total"]
+        alike = others if total.kind == "total" else [e for e in others if e.kind == total.kind]
+        inner = [e for e in alike if not is_quoted_apart(e.name)]
+        if apart := [e.name for e in alike if not inner]:
+            notes.append(f"'{total.name}' is taken not to include {', '.join(apart)}.")
+        # A label such as "total without lumi" does not say its kind, so each reading is tried.
+        readings = (inner, alike, [e for e in others if not is_quoted_apart(e.name)], others)
+        sums = np.sqrt([sum((e.size**2 for e in r), np.zeros(len(total.up))) for r in readings])
+        both = (sums[0] > 0) & (total.size != 0)
+        differs = both & ~np.isclose(sums, abs(total.size), rtol=_ROUNDING, atol=0)
+        if differs.any(axis=1).all():
+            row = int(differs[1].argmax())
             raise InputError(
-                f"{error.places[row]}: '{error.name}' reads as a total, but it is "
-                f"{abs(error.size[row]):g} and the other errors add up to {summed[row]:.3g}. "
+                f"{quoted.place(total, row)}: '{total.name}' reads as a total, but it is "
+                f"{abs(total.size[row]):g} and the other errors add up to {sums[1, row]:.3g}. "
                 "Delete it if it is their total, and rename it if it is a source of its own."
             )
         if both.any():
-            errors[index] = replace(error, up=error.up * ~both, down=error.down * ~both)
-            notes.append(f"'{error.name}' adds up other errors, and is not counted again.")
+            errors[index] = replace(total, up=total.up * ~both, down=total.down * ~both)
+            notes.append(f"'{total.name}' adds up other errors, and is not counted again.")
     return replace(quoted, errors=[e for e in errors if e.size.any()], notes=tuple(notes))
-
-
-def joined(parts: Sequence[Quoted]) -> Quoted:
-    """Return the measurements of several files; errors of the same name are one source."""
-    if len(parts) == 1:
-        return parts[0]
-    units: dict[str, Quoted] = {}
-    for part in parts:
-        for quantity in part.quantity if part.unit else ():
-            if (other := units.setdefault(quantity, part)).unit.lower() != part.unit.lower():
-                raise InputError(
-                    f"{other.origin} is in {other.unit}, but {part.origin} is in {part.unit}."
-                )
-        for error in part.errors:
-            if np.any(error.correlation) or np.any(error.gamma_variance):
-                raise InputError(f"{part.origin} sets correlations, so it must be the only file.")
-
-    def pieces(key: str) -> list[Error]:
-        absent = (Error.symmetric("", np.zeros(len(p.value)), p.origin) for p in parts)
-        return [
-            next((e for e in part.errors if e.key == key), none)
-            for part, none in zip(parts, absent, strict=True)
-        ]
-
-    errors = []
-    for key, name in {e.key: e.name for part in parts for e in part.errors}.items():
-        columns = zip(*((e.up, e.down, e.percent, e.places) for e in pieces(key)), strict=True)
-        up, down, percent, places = map(np.concatenate, columns)
-        errors.append(Error(name, up, down, percent, places.tolist()))
-    common = [name for name in parts[0].variables if all(name in p.variables for p in parts)]
-    return Quoted(
-        ", ".join(part.origin for part in parts),
-        numbered([name for part in parts for name in part.names]),
-        np.concatenate([part.value for part in parts]),
-        errors,
-        [quantity for part in parts for quantity in part.quantity],
-        {name: np.concatenate([part.variables[name] for part in parts]) for name in common},
-        parts[0].unit if len({part.unit.lower() for part in parts}) == 1 else "",
-        tuple(note for part in parts for note in part.notes),
-    )

@@ -53,7 +53,9 @@ def read(settings: BDecaySettings) -> Inputs:
             )
     for error in quoted.errors:
         for row in np.flatnonzero((error.up < 0) & ~error.is_asymmetric)[:1]:
-            raise InputError(f"{error.places[row]}: the error {error.up[row]:g} is negative.")
+            raise InputError(
+                f"{quoted.place(error, row)}: the error {error.up[row]:g} is negative."
+            )
     plus, minus = sides(quoted.errors) if quoted.errors else np.zeros((2, len(quoted.value)))
     for row in np.flatnonzero(plus * minus == 0)[:1]:
         raise InputError(f"{quoted.origin}: {quoted.names[row]} needs an error on both sides.")

@@ -1,191 +1,145 @@
-"""All errors of a combination, as the distribution of the measurements around their expectation.
-
-Given the scale factors and correlations, symmetric errors are normal, and their biases are
-integrated out exactly. That leaves no funnel between a bias and its scale.
-"""
+"""All errors of a combination, as the arrays that its programs take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
-from jax.scipy.linalg import cho_solve
+from jaxtyping import Float, Int
+from scipy.special import gammaln
 
-from pdfbayes.models.combination.asymmetry import Morphs, Skews, skew_normal
-from pdfbayes.models.combination.sources import Doubt, Scales, Source, UncertainCorrelation
+from pdfbayes.io.covariance_matrix import Matrix
+from pdfbayes.io.quoted.records import Column, Error
+from pdfbayes.models.combination.asymmetry import Shifts, Skews, normal_part
+from pdfbayes.models.combination.sources import (
+    FEW,
+    CorrelationPrior,
+    ErrorSource,
+    ScalePrior,
+    low_rank,
+)
 
-_FEW = 40  # measurements, for which a whole matrix costs no more than a low-rank one
+Form = Literal["diagonal", "low rank", "fixed", "dense"]
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Errors:
-    """The arrays behind the noise; `of` makes them from sources.
+    """The errors of a combination; `of` makes them from sources.
 
     Attributes
     ----------
-    size, which
-        Shape (source, measurement): the normal errors, and the place of each one's factor among
-        (1, *scales). Sources with one coefficient come first, and those with a matrix last.
-    rho, rho_which
-        For each of the first: its coefficient, and its place among (that, *uncertain ones).
-    root
-        The Cholesky factor of a covariance matrix that depends on no parameter.
+    sigma, scale_index
+        The normal errors, and the place of each one's factor among (1, *scale factors). Sources
+        with a correlation coefficient come first, then independent ones, then those with a matrix.
+    rho, uncertain, matrices
+        The coefficients, the places of those that have a prior, and the correlation matrices.
+    skews, shifts
+        The asymmetric errors.
+    form, correlated, root, log_norm
+        For speed: the form of the covariance matrix, the number of coefficients that are not 0, its
+        Cholesky factor if it is fixed, and the normalisation of the scale factors' prior.
     """
 
-    size: Any
-    which: Any
-    rho: Any
-    rho_which: Any
-    matrices: Any
-    root: Any
-    scales: Scales | None
-    correlations: UncertainCorrelation | None
+    sigma: Float[np.ndarray, "source measurement"]
+    scale_index: Int[np.ndarray, "source measurement"]
+    scale_prior: ScalePrior | None
+    rho: Float[np.ndarray, "coefficient"]
+    uncertain: Int[np.ndarray, "prior"]
+    rho_prior: CorrelationPrior | None
+    matrices: Float[np.ndarray, "matrix measurement measurement"]
     skews: Skews | None
-    morphs: Morphs | None
-    low_rank: bool = field(metadata={"static": True})
+    shifts: Shifts | None
+    form: Form = field(metadata={"static": True})
+    correlated: int = field(metadata={"static": True})
+    root: Matrix | None
+    log_norm: float
 
     @classmethod
-    def of(cls, sources: Sequence[Source], precision: np.ndarray | None = None) -> "Errors":
-        """Lay out the sources; `precision` only speeds up the sampling of asymmetric errors."""
-        which, doubts, _ = scale_factors(sources)
-        uncertain = {
-            s.name: rho for s in sources if isinstance(rho := s.correlation, UncertainCorrelation)
-        }
-        places = {name: place for place, name in enumerate(uncertain, 1)}
-        sizes, skews, morphs = _split(sources, which, places)
-        with_matrix = np.array([np.ndim(source.typical_correlation) > 0 for source in sources])
-        independent = np.array([source.is_independent for source in sources])
-        paired = [sources[int(i)] for i in np.flatnonzero(~with_matrix & ~independent)]
-        order, count = np.argsort(2 * with_matrix + independent, kind="stable"), sizes.shape[1]
-        lowest = [getattr(source.correlation, "low", source.correlation) for source in paired]
-        low_rank = count > _FEW and not with_matrix.any() and bool(np.all(np.array(lowest) >= 0))
-        found = cls(
-            size=sizes[order],
-            which=which[order],
-            rho=np.array([source.typical_correlation for source in paired]),
-            rho_which=np.array([places.get(source.name, 0) for source in paired], int),
-            matrices=np.array([sources[int(i)].correlation for i in np.flatnonzero(with_matrix)]),
-            root=None,
-            scales=Scales(Doubt(*np.transpose(doubts))) if doubts else None,
-            correlations=UncertainCorrelation(*np.transpose([*uncertain.values()]))
-            if places
+    def of(cls, sources: Sequence[ErrorSource], precision: Column, extra: Column) -> "Errors":
+        """Lay out the sources, with an `extra` independent error; see `Shifts` for `precision`."""
+        index, priors, _ = scale_factors(sources)
+        normal = [normal_part(source) for source in sources]
+        common = [i for i, s in enumerate(sources) if not s.is_independent and s.matrix is None]
+        scaled = [i for i, s in enumerate(sources) if s.is_independent and index[i].any()]
+        with_matrix = [i for i, s in enumerate(sources) if s.matrix is not None]
+        # Independent errors that are exact act only through their sum.
+        exact = [s.size for i, s in enumerate(normal) if s.is_independent and not index[i].any()]
+        summed = np.linalg.norm([extra, *exact], axis=0)
+        normal.append(ErrorSource.of(Error.absolute("", summed, -summed)))
+        order = [*common, *scaled, len(sources), *with_matrix]
+        normal = [normal[i] for i in order]
+        uncertain = {place: s.rho_prior for place, s in enumerate(normal) if s.rho_prior}
+        form: Form = "dense" if len(priors) or uncertain else "fixed"
+        if low_rank(normal):
+            form = "low rank" if common else "diagonal"
+        power, shape, rate = priors.T
+        return cls(
+            sigma=np.array([source.size for source in normal]),
+            scale_index=np.vstack([index, 0 * index[0]])[order],
+            scale_prior=ScalePrior(power, shape, rate) if len(priors) else None,
+            rho=np.array([source.rho for source in normal if source.matrix is None]),
+            uncertain=np.array([*uncertain], int),
+            rho_prior=CorrelationPrior(*np.array([*uncertain.values()]).T) if uncertain else None,
+            matrices=np.reshape(
+                [sources[i].correlation() for i in with_matrix], (-1, *extra.shape * 2)
+            ),
+            skews=Skews.of(sources, index),
+            shifts=Shifts.of(sources, index, common, precision),
+            form=form,
+            correlated=len(common),
+            root=np.linalg.cholesky(sum(s.covariance() for s in normal))
+            if form == "fixed"
             else None,
-            skews=Skews(*map(np.array, zip(*skews, strict=True))) if skews else None,
-            morphs=Morphs.of(morphs, np.zeros(count) if precision is None else precision)
-            if morphs
-            else None,
-            low_rank=low_rank and bool(sizes[independent].any(axis=0).all()),
+            log_norm=float(np.sum(shape * np.log(rate) - gammaln(shape) + np.log(abs(power)))),
         )
-        if doubts or places or independent.all():
-            return found
-        covariance = found.covariance(found.size, found.rho, np)
-        return replace(found, root=np.linalg.cholesky(covariance), low_rank=False)
 
-    def covariance(self, size: Any, rho: Any, xp: Any = jnp) -> Any:
-        """Return the normal errors' matrix, for scaled sizes and these coefficients."""
-        paired, last = size[: len(rho)], size[len(size) - len(self.matrices) :]
-        matrix = xp.diag(self._independent(size, rho)) + (rho * paired.T) @ paired
-        if len(self.matrices):
-            matrix += (last[:, :, None] * self.matrices * last[:, None]).sum(axis=0)
-        return matrix
+    @property
+    def parameters(self) -> int:
+        """The number of their own parameters."""
+        skews, shifts = self.skews and self.skews.row, self.shifts and self.shifts.information
+        return int(self.scale_index.max()) + sum(
+            len(a) for a in (self.uncertain, skews, shifts) if a is not None
+        )
 
-    def _independent(self, size: Any, rho: Any) -> Any:
-        own = (size[len(rho) : len(size) - len(self.matrices)] ** 2).sum(axis=0)
-        return own + (1 - rho) @ size[: len(rho)] ** 2 if len(rho) else own
+    def operations(self, quantities: int) -> int:
+        """Return roughly the arithmetic in one evaluation of the density, for so many means."""
+        count, rank = self.sigma.shape[1], self.correlated
+        algebra = {
+            "diagonal": 0,
+            "low rank": count * rank**2,
+            "fixed": count**2,
+            "dense": count**2 * (count // 3 + rank + len(self.matrices)),
+        }[self.form]
+        if self.whitens(quantities):
+            algebra += quantities**2 * (count + quantities)
+        return (
+            algebra
+            + 5 * (self.sigma.size + 10 * count)
+            + (self.shifts.common.size if self.shifts else 0)
+        )
 
-    def sample(self) -> tuple["Noise", Any]:
-        """Sample the errors' parameters, and return the noise and each measurement's shift."""
-        size, rho, scale, uncertain = self.size, self.rho, jnp.ones(1), None
-        if self.scales is not None:
-            scale = jnp.append(1.0, numpyro.sample("scale", self.scales))
-            size = size * scale[self.which]
-        if self.correlations is not None:
-            a, b, low, high = self.correlations
-            stretch = dist.transforms.AffineTransform(
-                low, high - low, dist.constraints.unit_interval
-            )
-            prior = dist.TransformedDistribution(dist.Beta(a, b), stretch).to_event(1)
-            uncertain = numpyro.sample("correlation", prior)
-            rho = jnp.where(self.rho_which > 0, uncertain[self.rho_which - 1], rho)
-        shift, count = jnp.zeros(()), size.shape[1]
-        if self.skews is not None:
-            shift += self.skews.shift(scale, count)
-        if self.morphs is not None:
-            shift += self.morphs.shift(scale, uncertain, count)
-        if self.root is not None:
-            return Noise(root=self.root), shift
-        if not (len(rho) or len(self.matrices)):
-            return Noise(variance=self._independent(size, rho)), shift
-        if self.low_rank:
-            return Noise(self._independent(size, rho), jnp.sqrt(rho) * size[: len(rho)].T), shift
-        return Noise(root=jnp.linalg.cholesky(self.covariance(size, rho))), shift
-
-
-@dataclass(frozen=True)
-class Noise:
-    """A normal distribution: independent `variance`s with any correlated `columns`, or a `root`."""
-
-    variance: Any = None
-    columns: Any = None
-    root: Any = None
-
-    def around(self, centre: jax.Array) -> dist.Distribution:
-        """Return the distribution with this mean."""
-        if self.root is not None:
-            return dist.MultivariateNormal(centre, scale_tril=self.root)
-        if self.columns is not None:
-            return dist.LowRankMultivariateNormal(centre, self.columns, self.variance)
-        return dist.Normal(centre, jnp.sqrt(self.variance))
-
-    def solve(self, matrix: jax.Array) -> jax.Array:
-        """Return the inverse covariance times `matrix`."""
-        if self.root is not None:
-            return cho_solve((self.root, True), matrix)
-        plain = matrix / self.variance[:, None]
-        if self.columns is None:
-            return plain
-        weighted = self.columns / self.variance[:, None]  # Woodbury's identity
-        inner = jnp.eye(weighted.shape[1]) + self.columns.T @ weighted
-        return plain - weighted @ jnp.linalg.solve(inner, self.columns.T @ plain)
-
-
-def _split(
-    sources: Sequence[Source], which: np.ndarray, places: dict[str, int]
-) -> tuple[np.ndarray, list[tuple], list[tuple]]:
-    """Return the errors' normal parts, and the entries of `Skews` and `Morphs` for the rest."""
-    sizes, skews, morphs = np.array([source.size for source in sources]), [], []
-    for source, size, factors in zip(sources, sizes, which, strict=True):
-        rows = np.flatnonzero(source.is_asymmetric)
-        if source.is_likelihood and source.is_independent:
-            for row in rows:
-                sides = (source.up[row], source.down[row], 0.0)
-                size[row], *rest = skew_normal(max(sides), -min(sides))
-                skews.append((row, factors[row], *rest))
-        elif rows.size:
-            rows = rows if source.is_independent else np.flatnonzero(size)
-            morphs.append((source, rows, factors[rows], places.get(source.name, 0)))
-            size[rows] = 0
-    return sizes, skews, morphs
+    def whitens(self, quantities: int) -> bool:
+        """Say whether so many means are worth moving together with the errors' parameters."""
+        varies = self.scale_prior is not None or self.rho_prior is not None
+        return self.form != "diagonal" and quantities > 1 and (varies or quantities <= FEW)
 
 
 def scale_factors(
-    sources: Sequence[Source],
-) -> tuple[np.ndarray, list[Doubt], list[tuple[str, int | None]]]:
+    sources: Sequence[ErrorSource],
+) -> tuple[
+    Int[np.ndarray, "source measurement"],
+    Float[np.ndarray, "factor 3"],
+    list[tuple[str, int | None]],
+]:
     """Return each error's place among (1, *factors), and each factor's prior, source and row."""
-    which = np.zeros((len(sources), len(sources[0].up)), int)
-    doubts: list[Doubt] = []
+    index, priors = np.zeros((len(sources), len(sources[0].up)), int), [np.empty((0, 3))]
     owners: list[tuple[str, int | None]] = []
-    for places, source in zip(which, sources, strict=True):
-        acts = source.size != 0
-        for row, doubt in enumerate(source.doubts or ()):
-            if doubt and acts[row]:
-                if not (source.shared and places.any()):
-                    doubts.append(doubt)
-                    owners.append((source.name, None if source.shared else row))
-                places[row] = len(doubts)
-    return which, doubts, owners
+    for places, source in zip(index, sources, strict=True):
+        rows = np.flatnonzero(source.is_scaled)
+        firsts = rows[:1] if source.shared else rows
+        places[rows] = len(owners) + 1 + np.arange(len(firsts))
+        owners += [(source.name, None if source.shared else row) for row in firsts.tolist()]
+        priors.append(np.transpose(np.broadcast_arrays(*source.scale_prior, places)[:3])[firsts])
+    return index, np.concatenate(priors), owners

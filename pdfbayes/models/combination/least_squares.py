@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 from scipy.special import chdtrc
 
-from pdfbayes.models.combination.sources import Source
+from pdfbayes.io.quoted.records import Column
+from pdfbayes.models.combination.sources import ErrorSource, low_rank
 from pdfbayes.stats.two_sided import sides
 
 
@@ -19,35 +21,43 @@ class LeastSquares:
     step, covariance
         The best change of the parameters, and its covariance.
     weights
-        Shape (parameter, measurement): the step is this times the residuals.
+        The step is this times the residuals.
     bias, precision
         For each measurement, how far it is from what the others predict, and 1/variance of that.
     """
 
-    step: np.ndarray
-    covariance: np.ndarray
-    weights: np.ndarray
-    bias: np.ndarray
-    precision: np.ndarray
+    step: Float[np.ndarray, "parameter"]
+    covariance: Float[np.ndarray, "parameter parameter"]
+    weights: Float[np.ndarray, "parameter measurement"]
+    bias: Column
+    precision: Column
     chi2: float
     ndof: int
 
     @classmethod
     def of(
-        cls, sources: Sequence[Source], slopes: np.ndarray, residual: np.ndarray
+        cls,
+        sources: Sequence[ErrorSource],
+        slopes: Float[np.ndarray, "measurement parameter"],
+        residual: Column,
     ) -> "LeastSquares":
         """Fit `residual` with the columns of `slopes`."""
-        if all(source.is_independent for source in sources):
-            diagonal = 1 / np.sum([source.size**2 for source in sources], axis=0)
-            weighted, pulled = diagonal[:, None] * slopes, diagonal * residual
+        both = np.column_stack([slopes, residual])
+        if parts := low_rank(sources):  # Woodbury's identity
+            variance, columns = parts
+            scaled = columns / variance[:, None]
+            inner = np.linalg.solve(np.eye(columns.shape[1]) + columns.T @ scaled, scaled.T)
+            diagonal = 1 / variance - np.sum(scaled * inner.T, axis=1)
+            both = both / variance[:, None] - scaled @ (inner @ both)
         else:
             inverse = np.linalg.inv(sum(source.covariance() for source in sources))
-            diagonal, weighted, pulled = np.diag(inverse), inverse @ slopes, inverse @ residual
+            diagonal, both = np.diag(inverse), inverse @ both
+        weighted, pulled = both[:, :-1], both[:, -1]
         information = slopes.T @ weighted
         unit = np.sqrt(np.diag(information))
         unit = np.outer(*[np.where(unit > 0, unit, 1.0)] * 2)
-        rank = np.linalg.matrix_rank(information / unit, rtol=1e-12)
-        covariance = np.linalg.pinv(information / unit, rtol=1e-12) / unit
+        rank = np.linalg.matrix_rank(information / unit, rtol=1e-12, hermitian=True)
+        covariance = np.linalg.pinv(information / unit, rtol=1e-12, hermitian=True) / unit
         weights = covariance @ weighted.T
         step = weights @ residual
         pulled = pulled - weighted @ step
@@ -68,17 +78,17 @@ class LeastSquares:
         """The root of χ² per degree of freedom, or 1 if that is less."""
         return max(1.0, (self.chi2 / self.ndof) ** 0.5) if self.ndof else 1.0
 
-    def share(self, source: Source) -> np.ndarray:
+    def share(self, source: ErrorSource) -> Float[np.ndarray, "parameter"]:
         """Return each parameter's error from one source; negative where its variance is."""
-        parts, rho = self.weights * source.size, source.typical_correlation
-        if np.ndim(rho):
-            variance = np.sum(parts @ rho * parts, axis=1)
+        parts, rho = self.weights * source.size, source.rho
+        if source.matrix is not None:
+            variance = np.sum(parts @ source.matrix * parts, axis=1)
         else:
             variance = rho * parts.sum(axis=1) ** 2 + (1 - rho) * np.sum(parts**2, axis=1)
         return np.sign(variance) * np.sqrt(abs(variance))
 
 
-def pdg_average(value: np.ndarray, sources: Sequence[Source]) -> tuple[float, float, float]:
+def pdg_average(value: Column, sources: Sequence[ErrorSource]) -> tuple[float, float, float]:
     """Return the mean, its scaled error and the scale factor, for independent measurements.
 
     As in the introduction to the Review of Particle Physics: each error is taken on the side of

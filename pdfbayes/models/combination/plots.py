@@ -1,28 +1,24 @@
 """Figures of a combination: its forest plot, its scale factors, and its scan."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.plots.layout import BLUE, GREEN, ORANGE, Plot, results_of, rows_panel, subplots
+from pdfbayes.types import Json
 
 _MOST_ROWS = 60
 
 
-def _chosen(results: dict[str, Any], name: str | None) -> str:
+def _chosen(results: Json, name: str | None) -> str:
     name = name or next(iter(results["estimates"]))
     if name not in results["estimates"]:
         raise InputError(unknown("parameter", name, results["estimates"]))
     return name
 
 
-def _label(ax: Any, setter: str, name: str, unit: str) -> None:
-    getattr(ax, setter)(name + f" ({unit})" * bool(unit), parse_math=False)
-
-
-def forest(fit: Fit, name: str | None = None, *, ax: Any = None) -> Plot:
+def forest(fit: Fit, name: str | None = None, *, ax: Axes | None = None) -> Plot:
     """Plot the measurements of one quantity, beside the posterior and the classical averages."""
     results = results_of(fit, "combination")
     name, unit = _chosen(results, name), results["unit"]
@@ -40,15 +36,9 @@ def forest(fit: Fit, name: str | None = None, *, ax: Any = None) -> Plot:
         for key in ("stat", "error", "scaled_error")
     }
     if results["scales"]:
-        wide = {
-            "fmt": "none",
-            "color": ORANGE,
-            "linewidth": 5,
-            "alpha": 0.6,
-            "label": "as inferred",
-        }
-        ax.errorbar(values, places, xerr=up_down["scaled_error"], **wide)
-    style = {"color": "black", "linewidth": 1, "markersize": 4}
+        wide: Json = {"fmt": "none", "color": ORANGE, "linewidth": 5, "alpha": 0.6}
+        ax.errorbar(values, places, xerr=up_down["scaled_error"], label="as inferred", **wide)
+    style: Json = {"color": "black", "linewidth": 1, "markersize": 4}
     ax.errorbar(values, places, xerr=up_down["error"], fmt="o", label="as quoted", **style)
     ax.errorbar(values, places, xerr=up_down["stat"], fmt="none", capsize=3, **style)
     for place, key in enumerate(("least_squares", "pdg"), len(rows) + 1):
@@ -60,13 +50,13 @@ def forest(fit: Fit, name: str | None = None, *, ax: Any = None) -> Plot:
             ax.axvspan(low, high, color=BLUE, alpha=opacity, linewidth=0, label=label, zorder=0)
     found = results["estimates"][name]
     ax.errorbar(found["mean"], len(rows) + 3, xerr=found["sd"], fmt="D", color=BLUE, markersize=5)
-    _label(ax, "set_xlabel", name, unit)
+    ax.set_xlabel(name + f" ({unit})" * bool(unit), parse_math=False)
     ax.ticklabel_format(axis="x", useOffset=False)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, fontsize=8)
     return figure
 
 
-def scale_factors(fit: Fit, *, ax: Any = None) -> Plot:
+def scale_factors(fit: Fit, *, ax: Axes | None = None) -> Plot:
     """Plot the 30 largest scale factors on errors, as medians with central 68% intervals."""
     scales = results_of(fit, "combination", "curve")["scales"]
     if not scales:
@@ -102,7 +92,7 @@ def scan(fit: Fit, name: str | None = None) -> Plot:
     ):
         if error := results[key]["estimates"][name]["error"]:
             right.axhline(error, color=GREEN, linestyle=dashes, label=label)
-    _label(left, "set_ylabel", name, results["unit"])
+    left.set_ylabel(name + f" ({results['unit']})" * bool(results["unit"]), parse_math=False)
     right.set(ylabel="standard deviation", ylim=(0, 1.15 * right.get_ylim()[1]))
     for ax in (left, right):
         ax.set_xlabel("error on the error")

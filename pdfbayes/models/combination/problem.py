@@ -1,225 +1,201 @@
-"""A combination that is ready to sample."""
+"""A combination's inputs, and what follows from them: its program and its least squares."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
+from numpyro.distributions import Distribution
 
 from pdfbayes.engine import analysis
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
-from pdfbayes.engine.source import Source as ProgramSource
-from pdfbayes.engine.target.functions import Formula
+from pdfbayes.engine.source import Source
 from pdfbayes.engine.tree import Labels
-from pdfbayes.errors import InputError
-from pdfbayes.io.functions import function_of
-from pdfbayes.io.quoted.formats import read_quoted
-from pdfbayes.io.quoted.particle_data import read_pdg
-from pdfbayes.io.quoted.records import Quoted, joined
-from pdfbayes.io.quoted.table import from_sheet
-from pdfbayes.io.sheet import Sheet
-from pdfbayes.models.combination.budget import Budget, resolve, sound
+from pdfbayes.io.files import check_limit
+from pdfbayes.io.quoted.records import Column
+from pdfbayes.models.combination.definiteness import sound
 from pdfbayes.models.combination.errors import Errors, scale_factors
+from pdfbayes.models.combination.expectations import OWN_SITES, Function, Means
+from pdfbayes.models.combination.fast import fast_combination
 from pdfbayes.models.combination.least_squares import LeastSquares
-from pdfbayes.models.combination.model import Function, Means, combination_model
-from pdfbayes.models.combination.settings import CombinationSettings
-from pdfbayes.models.combination.sources import Source, UncertainCorrelation
-from pdfbayes.priors.written import distribution, is_flat
+from pdfbayes.models.combination.sources import ErrorSource
+from pdfbayes.types import PyTree
 
-_OWN_SITES = ("y", "counts", "passed", "scale", "correlation", "skew", "pull")
+MOST_QUANTITIES, MOST_PARAMETERS, MOST_OPERATIONS = 1000, 5000, 10_000_000
+
+Parameters = Float[np.ndarray, "parameter"]
+Slopes = Float[np.ndarray, "measurement parameter"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """Measurements with their errors, as they are stored with a fit.
+
+    Attributes
+    ----------
+    prior, function, priors
+        The prior of the means, if it is not flat; or a function of parameters, and theirs.
+    best
+        The parameters of the least-squares fit, at which relative errors are taken. Until those
+        are known, they are taken of the values.
+    """
+
+    names: list[str]
+    value: Column
+    quantity: list[str]
+    variables: dict[str, Column]
+    sources: list[ErrorSource]
+    repair: bool
+    notes: list[str]
+    unit: str = ""
+    prior: Distribution | None = None
+    function: Callable[..., PyTree] | None = None
+    priors: dict[str, Distribution] = field(default_factory=dict)
+    best: Parameters | None = None
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The measurements and their expectation, with relative errors taken of `expected`.
+    """A combination, with its `expected` values and their `slopes` at the best parameters."""
 
-    `values` are the parameters that give those expectations, and `slopes` their derivatives.
-    """
-
-    budget: Budget
-    repair: bool
+    inputs: Inputs
     expectation: Means | Function
     names: list[str]  # of the expectation's parameters, as in a summary
-    values: np.ndarray
-    expected: np.ndarray
-    slopes: np.ndarray
+    linearise: Callable[[Parameters], tuple[Column, Slopes]]
+    expected: Column
+    slopes: Slopes
 
     @classmethod
-    def of(cls, budget: Budget, repair: bool, expectation: Means | Function) -> "Problem":
-        """Start with relative errors of the values; for means, go on to their least squares."""
-        value, count = budget.quoted.value, len(budget.quoted.value)
-        if isinstance(expectation, Function):
-            size = len(expectation.priors)
-            unknown = np.full(size, np.nan), value, np.zeros((count, size))
-            return cls(budget, repair, expectation, [*expectation.priors], *unknown)
-        quantities, design = [*dict.fromkeys(budget.quoted.quantity)], expectation.design
-        names = ["mu"] if design.shape[1] == 1 else [f"mu[{name}]" for name in quantities]
-        means = value @ design / design.sum(axis=0)
-        return cls(budget, repair, expectation, names, means, design @ means, design).settled(means)
+    def of(cls, inputs: Inputs) -> "Problem":
+        """Pair the measurements with their expectation; for means, go on to least squares."""
+        value, quantities = (
+            inputs.value,
+            {q: i for i, q in enumerate(dict.fromkeys(inputs.quantity))},
+        )
+        if inputs.function:
+            function = Function.of(
+                inputs.function, inputs.priors, inputs.variables, inputs.quantity
+            )
 
-    def settled(self, start: np.ndarray) -> "Problem":
+            def predict(values: Array) -> Array:
+                given = function.variables | dict(zip(inputs.priors, values, strict=True))
+                return jnp.broadcast_to(function.formula(given), value.shape).astype(float)
+
+            both = jax.jit(lambda values: (predict(values), jax.jacfwd(predict)(values)))
+            slopes = np.zeros((len(value), len(inputs.priors)))
+            found = cls(
+                inputs, function, [*inputs.priors], lambda v: jax.device_get(both(v)), value, slopes
+            )
+            return found if inputs.best is None else found.at(inputs.best)
+        count = len(quantities)
+        check_limit("The combination", count, MOST_QUANTITIES, "quantities")
+        check_limit("The combination", count * len(value), MOST_OPERATIONS, "quantities times rows")
+        index = np.array([quantities[name] for name in inputs.quantity])
+        means = Means(index, inputs.prior, (count,) * (count > 1))
+        names = [f"mu[{name}]" for name in quantities] if count > 1 else ["mu"]
+        design = np.eye(count)[index]
+        found = cls(inputs, means, names, lambda values: (values[index], design), value, design)
+        if inputs.best is None:
+            return found.settled(value @ design / design.sum(axis=0))
+        return found.at(inputs.best)
+
+    def at(self, best: Parameters) -> "Problem":
+        """Return the problem with its relative errors taken at these parameters."""
+        expected, slopes = self.linearise(best)
+        return replace(
+            self, inputs=replace(self.inputs, best=best), expected=expected, slopes=slopes
+        )
+
+    def settled(self, start: Parameters) -> "Problem":
         """Return the problem at the least-squares fit, with its relative errors taken there.
 
         Taken of the measured values, they would favour those that happen to be low.
         """
-        linearise = self._linearise()
-        problem = replace(self, values=start, **linearise(start))
+        problem = self.at(start)
         for _ in range(100):
             found = problem.least_squares
             if not (abs(found.step) > 1e-7 * np.sqrt(np.diag(found.covariance))).any():
                 break
-            values = problem.values + found.step
-            there = linearise(values)
-            if not all(np.isfinite(array).all() for array in there.values()):
+            there = problem.at(start := start + found.step)
+            if not (np.isfinite(there.expected).all() and np.isfinite(there.slopes).all()):
                 break
-            problem = replace(problem, values=values, **there)
+            problem = there
         return problem
 
-    def _linearise(self) -> Callable[[np.ndarray], dict[str, Any]]:
-        expectation = self.expectation
-        if isinstance(expectation, Means):
-            return lambda values: {"expected": expectation.design @ values}
+    @cached_property
+    def sources(self) -> list[ErrorSource]:
+        """The sources, with relative errors as fractions of the expectations."""
+        value = self.inputs.value
+        ratio = abs(np.divide(self.expected, value, out=np.ones(len(value)), where=value != 0))
+        return [s.times(np.where(s.relative, ratio, 1.0)) for s in self.inputs.sources]
 
-        def predict(values: jax.Array) -> jax.Array:
-            given = expectation.variables | dict(zip(self.names, values, strict=True))
-            return jnp.broadcast_to(expectation.formula(given), self.expected.shape).astype(float)
-
-        both = jax.jit(
-            lambda values: {"expected": predict(values), "slopes": jax.jacfwd(predict)(values)}
-        )
-        return lambda values: jax.device_get(both(values))
-
-    @property
+    @cached_property
     def least_squares(self) -> LeastSquares:
         """The Gaussian fit, with every matrix as it was given."""
-        residual = self.budget.quoted.value - self.expected
-        return LeastSquares.of(self.budget.at(self.expected), self.slopes, residual)
+        return LeastSquares.of(self.sources, self.slopes, self.inputs.value - self.expected)
 
-    @property
-    def checked(self) -> tuple[list[Source], list[str]]:
+    @cached_property
+    def checked(self) -> tuple[list[ErrorSource], list[str]]:
         """The sources that are sampled, and notes on their matrices."""
-        return sound(self.budget.at(self.expected), self.repair)
+        return sound(self.sources, self.inputs.repair)
 
-    def errors(self, extra: np.ndarray | None = None) -> Errors:
+    def errors(self, extra: Column | float = 0.0) -> Errors:
         """Return the program's errors, with any `extra` independent ones."""
-        sources = self.checked[0] + ([] if extra is None else [Source("", extra, -extra)])
-        if not any(source.is_asymmetric.any() for source in sources):
-            return Errors.of(sources)
         # What the data say about one asymmetric error is what they say with all the others free.
-        given = self.least_squares.precision
-        own = np.max([s.size**2 * s.is_asymmetric * (not s.is_likelihood) for s in sources], axis=0)
-        return Errors.of(sources, given / np.maximum(1 - given * own, 1e-6))
+        sources, given = self.checked[0], self.least_squares.precision
+        own = np.max([s.size**2 * s.is_asymmetric * (s.kind == "systematic") for s in sources], 0)
+        return Errors.of(sources, given / np.maximum(1 - given * own, 1e-6), extra + 0 * given)
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """The keyword arguments of `combination_model`."""
-        return {
-            "y": self.budget.quoted.value,
-            "errors": self.errors(),
-            "expectation": self.expectation,
-        }
+    def operations(self, errors: Errors) -> int:
+        """Return roughly the arithmetic in one evaluation of the density with these errors."""
+        return errors.operations(
+            1 if self.inputs.function or self.inputs.prior else len(self.names)
+        )
 
-    @property
-    def labels(self) -> Labels:
-        """Names along the sites that are arrays."""
-        quoted, sources = self.budget.quoted, self.budget.sources
-        owners = scale_factors(sources)[2]
+    @cached_property
+    def source(self) -> Source:
+        """The program with its arguments, and names along its sites."""
+        inputs, errors = self.inputs, self.errors()
+        advice = (
+            " Set fewer errors on errors, or give each source one factor with 'scales: shared'."
+        )
+        check_limit(
+            "The combination",
+            errors.parameters,
+            MOST_PARAMETERS,
+            "scale factors and asymmetric errors",
+            advice,
+        )
+        advice = " With a correlation matrix and errors on errors, that is about 300 measurements."
+        check_limit(
+            "The combination",
+            self.operations(errors),
+            MOST_OPERATIONS,
+            "operations in its density",
+            advice,
+        )
+        factors = scale_factors(self.sources)[2]
         axes = {
-            "mu": ("quantity", [*dict.fromkeys(quoted.quantity)] * (self.names[0][:3] == "mu[")),
-            "scale": ("error", [n if r is None else f"{n}: {quoted.names[r]}" for n, r in owners]),
-            "correlation": (
-                "source",
-                [s.name for s in sources if isinstance(s.correlation, UncertainCorrelation)],
-            ),
+            "y": ("measurement", inputs.names),
+            "mu": ("quantity", [name[3:-1] for name in self.names if name[:3] == "mu["]),
+            "scale": ("error", [n if r is None else f"{n}: {inputs.names[r]}" for n, r in factors]),
+            "correlation": ("source", [s.name for s in inputs.sources if s.rho_prior]),
         }
         used = {site: axis for site, axis in axes.items() if axis[1]}
-        return Labels({site: [axis] for site, (axis, _) in used.items()}, dict(used.values()))
+        labels = Labels({site: [axis] for site, (axis, _) in used.items()}, dict(used.values()))
+        data = {"y": inputs.value, "errors": errors, "expectation": self.expectation}
+        return Source(fast_combination, data, labels=labels, own=OWN_SITES)
 
     def sample(self, options: Options, progress: bool | None) -> tuple[Fit, "Problem"]:
         """Fit it, and return the problem at its least squares, which a function needs a fit for."""
-
-        def fitted(problem: Problem) -> Fit:
-            return analysis.sample(
-                ProgramSource(combination_model, problem.arguments, labels=problem.labels),
-                options,
-                progress,
-            )
-
-        fit = fitted(self)
-        if isinstance(self.expectation, Means):
+        fit = analysis.sample(self.source, options, progress)
+        if self.inputs.best is not None:
             return fit, self
-        settled = self.settled(
-            np.array([fit.tree["mode"][name].item() for name in self.names], float)
-        )
-        return fitted(settled) if np.any(self.budget.relative) else fit, settled
-
-
-def prepare(settings: CombinationSettings) -> Problem:
-    """Read the measurements, and pair them with their errors and their expectation."""
-    quoted = _read(settings)
-    budget = resolve(quoted, settings)
-    quantities = [*dict.fromkeys(quoted.quantity)]
-    if settings.expectation:
-        function, known = function_of(settings.expectation), dict(quoted.variables)
-        return Problem.of(
-            budget,
-            settings.repair,
-            with_function(function, settings.priors, known, quoted.quantity),
-        )
-    design = 1.0 * (np.array(quoted.quantity)[:, None] == quantities)
-    prior = None if is_flat(settings.prior) else distribution("mu", settings.prior)
-    if prior is not None and prior.shape() not in ((), (len(quantities),) * (len(quantities) > 1)):
-        raise InputError(
-            f"The prior of mu has shape {prior.shape()}, for {len(quantities)} quantities."
-        )
-    return Problem.of(budget, settings.repair, Means(design, prior))
-
-
-def with_function(
-    function: Callable[..., Any],
-    priors: Mapping[str, Any],
-    known: dict[str, Any],
-    quantities: list[str],
-) -> Function:
-    """Return an expectation; a function may give a mapping with a value for each quantity."""
-    for name in priors.keys() & {*_OWN_SITES, *known}:
-        raise InputError(f"A parameter cannot be named '{name}', which is taken. Rename it.")
-    formula = Formula.of(function, priors, known)
-    for name in priors.keys() - formula.takes:
-        raise InputError(f"There is a prior for '{name}', which the function does not take.")
-
-    def by_row(**values: Any) -> Any:
-        found = formula(values)
-        if not isinstance(found, Mapping):
-            return found
-        count = len(quantities)
-        return jnp.stack([jnp.broadcast_to(found[q], count)[i] for i, q in enumerate(quantities)])
-
-    by_row.__name__ = getattr(function, "__name__", "The function")
-    whole = Formula(by_row, formula.takes)
-    chosen = {name: distribution(name, given) for name, given in priors.items()}
-    for name in (name for name, prior in chosen.items() if prior.shape()):
-        raise InputError(f"The prior of '{name}' must be that of one number.")
-    if (shape := whole.shape(known | dict.fromkeys(priors, 1.0))) not in ((), (len(quantities),)):
-        raise InputError(f"{by_row.__name__} returns shape {shape}, for {len(quantities)} values.")
-    return Function(whole, chosen, known)
-
-
-def _read(settings: CombinationSettings) -> Quoted:
-    if isinstance(settings.data[0], Mapping):
-        quoted = from_sheet(Sheet.of("'data'", settings.data, "row"))
-    else:
-        quoted = joined(
-            [
-                read_pdg(text[4:])
-                if text.startswith("pdg:")
-                else read_quoted(Path(text), settings.column)
-                for text in settings.data
-            ]
-        )
-    quantity = [""] * len(quoted.value) if settings.average else quoted.quantity
-    return replace(quoted, quantity=quantity, unit=settings.unit or quoted.unit)
+        settled = self.settled(np.array([fit.tree["mode"][n].item() for n in self.names], float))
+        if any(source.relative.any() for source in self.inputs.sources):
+            fit = analysis.sample(settled.source, options, progress)
+        return fit, settled

@@ -1,7 +1,5 @@
 """A combination in its report."""
 
-from typing import Any
-
 from pdfbayes.engine.analysis import p_in_words
 from pdfbayes.engine.result import Fit
 from pdfbayes.models.combination import plots
@@ -10,6 +8,7 @@ from pdfbayes.plots.observations import band
 from pdfbayes.plots.posteriors import marginal
 from pdfbayes.report.page import Section, estimates, table
 from pdfbayes.stats.rounding import plus_minus
+from pdfbayes.types import Json
 
 _MOST_PLOTTED = 4
 
@@ -36,18 +35,19 @@ def sections(fit: Fit) -> list[Section]:
     tables = [table(classical), estimates(found["estimates"], found["priors"])]
     return [
         Section("Result", text, [*figures, *tables]),
-        *_scales(fit),
+        *scale_sections(fit),
         _sources(found, names),
         *(_measurements(found, name) for name in names[: 1 if of_means and len(names) > 1 else 2]),
         *_scan(fit, names),
     ]
 
 
-def _pair(found: dict[str, Any]) -> str:
+def _pair(found: Json) -> str:
     return plus_minus(found["value"], found["error"]) if found["error"] else "undetermined"
 
 
-def _scales(fit: Fit) -> list[Section]:
+def scale_sections(fit: Fit) -> list[Section]:
+    """Return the section on the scale factors, if there are any."""
     if not (scales := fit.results["scales"]):
         return []
     titles = ("median", "central 68% from", "to", "P(factor > 1)")
@@ -57,7 +57,7 @@ def _scales(fit: Fit) -> list[Section]:
     return [Section("Scale factors", text, [plots.scale_factors(fit), table(rows, 30)])]
 
 
-def _sources(found: dict[str, Any], names: list[str]) -> Section:
+def _sources(found: Json, names: list[str]) -> Section:
     ordered = sorted(
         found["sources"].items(), key=lambda pair: -abs(pair[1]["error"][names[0]] or 0)
     )
@@ -73,7 +73,7 @@ def _sources(found: dict[str, Any], names: list[str]) -> Section:
     return Section("Impact of the sources", text, [table(rows)])
 
 
-def _measurements(found: dict[str, Any], name: str) -> Section:
+def _measurements(found: Json, name: str) -> Section:
     rows = {}
     for label, each in found["measurements"].items():
         rows[label] = {

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -12,11 +12,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from pdfbayes.io.functions import Function
 from pdfbayes.io.sheet import rows_of
 from pdfbayes.settings import ErrorOnError, Positive, Settings, listed, located
+from pdfbayes.types import PyTree
 
 _NAMED = {"none": 0.0, "uncorrelated": 0.0, "full": 1.0, "correlated": 1.0}
 
 
-def _data(value: Any, info: ValidationInfo) -> Any:
+def _data(value: object, info: ValidationInfo) -> object:
     """Return files or a PDG identifier as a list of texts, or a table as a list of its rows."""
     entries = list(listed(rows_of(value)))
     if entries and all(isinstance(entry, Mapping) for entry in entries):
@@ -30,24 +31,37 @@ def _file_or_identifier(text: str, info: ValidationInfo) -> str:
     named = re.fullmatch(r"(pdg:\s*)?([A-Z]\d{3}[A-Z0-9+-]*(\.\d+)?)", text.strip(), re.I)
     if named and (named[1] or not ((info.context or Path()) / text).exists()):
         return f"pdg:{named[2].upper()}"
-    return str(located(Path(text), info))
+    return _file(text, info)
 
 
-def _matrix(value: Any, info: ValidationInfo) -> Any:
+def file_and_table(text: str, folder: Path = Path()) -> tuple[Path, str]:
+    """Split "record.zip:Table 1"; a colon may also be a drive's, or part of either name."""
+    named = re.fullmatch(r"(.*?\.(?:zip|tar|t?gz|ya?ml)):(.+)", text, re.I)
+    if named and not (folder / text).exists():
+        return Path(named[1]), named[2].strip()
+    return Path(text), ""
+
+
+def _file(text: str, info: ValidationInfo) -> str:
+    path, table = file_and_table(text, info.context or Path())
+    return str(located(path, info)) + f":{table}" * bool(table)
+
+
+def _matrix(value: object, info: ValidationInfo) -> object:
     if isinstance(value, str | os.PathLike):
-        return str(located(Path(value), info))
+        return _file(os.fspath(value), info)
     if value is None:
         return None
     try:
-        matrix = np.array(value, float, ndmin=2)
+        matrix: np.ndarray = np.ma.array(value, float, ndmin=2).filled(np.nan)
     except (TypeError, ValueError):
-        matrix = np.full((1, 1), np.nan)
-    if matrix.ndim != 2 or not np.isfinite(matrix).all():
-        raise ValueError("it must be a file, or a list of equally long rows of numbers")
-    return matrix.tolist()
+        matrix = np.full((1, 1), np.inf)
+    if matrix.shape != (len(matrix),) * 2 or np.isinf(matrix).any():
+        raise ValueError("it must be a file, or a square matrix as a list of rows of numbers")
+    return np.ma.masked_invalid(matrix).tolist()
 
 
-def _correlation(value: Any, info: ValidationInfo) -> Any:
+def _correlation(value: object, info: ValidationInfo) -> object:
     value = _NAMED.get(value.lower(), value) if isinstance(value, str) else value
     if isinstance(value, int | float):
         if not -1 <= value <= 1:
@@ -67,8 +81,8 @@ def _correlation(value: Any, info: ValidationInfo) -> Any:
     )
 
 
-Matrix = Annotated[Any, AfterValidator(_matrix)]
-Correlation = Annotated[Any, AfterValidator(_correlation)]
+Matrix = Annotated[PyTree, AfterValidator(_matrix)]
+Correlation = Annotated[PyTree, AfterValidator(_correlation)]
 
 
 class InverseGamma(Settings):
@@ -91,8 +105,8 @@ class SourceSettings(Settings):
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:
-        doubts = (self.error_on_error, self.gamma_variance, self.inverse_gamma)
-        if sum(doubt is not None for doubt in doubts) > 1:
+        priors = (self.error_on_error, self.gamma_variance, self.inverse_gamma)
+        if sum(prior is not None for prior in priors) > 1:
             raise ValueError(
                 "it may have only one of error_on_error, gamma_variance, inverse_gamma"
             )
@@ -101,7 +115,7 @@ class SourceSettings(Settings):
         return self
 
 
-def _by_source(value: Any) -> Any:
+def _by_source(value: object) -> object:
     return (
         {str(name).strip(): each for name, each in value.items()}
         if isinstance(value, dict)
@@ -126,13 +140,14 @@ class CombinationSettings(ErrorSettings):
 
     ESS: ClassVar[float] = 10_000
 
-    data: Annotated[Any, AfterValidator(_data)]
+    data: Annotated[PyTree, AfterValidator(_data)]
     column: str | None = None
     average: bool = False
+    by_bin: bool = False
     unit: str | None = None
-    prior: Any = "flat"
+    prior: object = "flat"
     expectation: Function | None = None
-    priors: dict[str, Any] = Field(default_factory=dict)
+    priors: dict[str, object] = Field(default_factory=dict)
     scan: Annotated[list[Annotated[float, Field(ge=0.01, le=1)]], BeforeValidator(listed)] = Field(
         [0.01, 0.2, 0.4, 0.6, 0.8]
     )

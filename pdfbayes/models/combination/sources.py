@@ -1,112 +1,132 @@
 """A source of error in a combination: its size, its correlation, and how far it is trusted."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from numpyro.distributions import Distribution, constraints
-from scipy.special import gammaln
+from jaxtyping import Bool, Float
 
-from pdfbayes.stats.two_sided import TwoSided
+from pdfbayes.errors import InputError
+from pdfbayes.io.covariance_matrix import Matrix
+from pdfbayes.io.quoted.records import Column, Error
+
+FEW = 40  # rows of a matrix whose algebra costs next to nothing
+_NEGLIGIBLE = 1e-4  # an error on an error
+
+Number = float | np.ndarray  # or one for each of several
 
 
-class Doubt(NamedTuple):
-    """The prior of a scale factor s on an error: s to the `power` is Gamma(`shape`, `rate`)."""
+class ScalePrior(NamedTuple):
+    """The prior of a scale factor s on an error: s to the `power` is Gamma(`shape`, `rate`).
 
-    power: Any
-    shape: Any
-    rate: Any
+    An error whose shape is 0 is exact.
+    """
+
+    power: Number = 1.0
+    shape: Number = 0.0
+    rate: Number = 0.0
 
     @classmethod
-    def gamma(cls, error_on_error: Any) -> "Doubt":
+    def gamma(cls, error_on_error: float) -> "ScalePrior":
         """Give s the mean 1 and this standard deviation (Cowan, DIS 2006)."""
-        return cls(1.0, error_on_error**-2, error_on_error**-2)
+        shape = error_on_error**-2 if error_on_error >= _NEGLIGIBLE else 0.0
+        return cls(1.0, shape, shape)
 
     @classmethod
-    def inverse_gamma(cls, shape: float, rate: float) -> "Doubt":
-        """Scale the precision by a Gamma variable (D'Agostini, hep-ex/9910036)."""
-        return cls(-2.0, shape, rate)
-
-    @classmethod
-    def gamma_variance(cls, r: float) -> "Doubt":
+    def gamma_variance(cls, r: Number) -> "ScalePrior":
         """Give the Student-t with ν = 1/(2r²) of the gamma variance model (EPJC 79, 133)."""
-        return cls(-2.0, 0.25 / r**2, 0.25 / r**2)
+        shape = (r >= _NEGLIGIBLE) * 0.25 / np.maximum(r, _NEGLIGIBLE) ** 2
+        return cls(-2.0, shape, shape)
 
 
-class Scales(Distribution):
-    """Independent scale factors, each with the prior that its entries of a `Doubt` describe."""
-
-    support = constraints.independent(constraints.positive, 1)
-    pytree_data_fields = ("doubt", "log_norm")
-
-    def __init__(self, doubt: Doubt) -> None:
-        self.doubt = doubt
-        power, shape, rate = doubt
-        self.log_norm = np.sum(shape * np.log(rate) - gammaln(shape) + np.log(abs(power)))
-        super().__init__(event_shape=np.shape(shape))
-
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
-        """Draw scale factors."""
-        power, shape, rate = self.doubt
-        return (jax.random.gamma(key, shape, self.shape(sample_shape)) / rate) ** (1 / power)
-
-    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
-        """Return the joint log density."""
-        power, shape, rate = self.doubt
-        raised = jnp.where(power > 0, value, value**-2)
-        return jnp.sum((power * shape - 1) * jnp.log(value) - rate * raised, -1) + self.log_norm
-
-
-class UncertainCorrelation(NamedTuple):
+class CorrelationPrior(NamedTuple):
     """The prior of a correlation coefficient: Beta(`a`, `b`), stretched from `low` to `high`."""
 
-    a: Any
-    b: Any
-    low: Any
-    high: Any
-
-    @property
-    def mean(self) -> Any:
-        """The prior's mean."""
-        return self.low + (self.high - self.low) * self.a / (self.a + self.b)
+    a: Number
+    b: Number
+    low: Number
+    high: Number
 
 
 @dataclass(frozen=True)
-class Source(TwoSided):
-    """One source of error; arrays have an entry for each measurement.
+class ErrorSource(Error):
+    """One source of error, with all that is known about it.
 
     Attributes
     ----------
-    correlation
-        One coefficient for all pairs of measurements, its prior, or a matrix.
-    doubts
-        The prior of each measurement's scale factor, or None where the error is exact.
+    rho, rho_prior, matrix
+        One correlation coefficient for all pairs of measurements, which is the mean of its prior
+        if it has one; or else a correlation matrix.
+    scale_prior, is_default
+        The prior of its scale factors, and whether that is the card's own error on the error.
     shared
-        Whether all measurements have one scale factor.
-    is_likelihood
-        Whether unequal sides say where ln L falls by 1/2, as for a statistical error.
+        Whether all measurements have one scale factor; None if that follows from the correlation.
     """
 
-    correlation: float | UncertainCorrelation | np.ndarray = 0.0
-    doubts: tuple[Doubt | None, ...] | None = None
-    shared: bool = False
-    is_likelihood: bool = False
+    rho: float = 0.0
+    rho_prior: CorrelationPrior | None = None
+    matrix: Matrix | None = None
+    scale_prior: ScalePrior = ScalePrior()  # noqa: RUF009
+    is_default: bool = False
+    shared: bool | None = None
+
+    @classmethod
+    def of(cls, error: Error) -> "ErrorSource":
+        """Return a quoted error, as independent and exact unless its file says otherwise."""
+        return cls(**vars(error))
+
+    @classmethod
+    def from_covariance(cls, name: str, covariance: Matrix, origin: str) -> "ErrorSource":
+        """Return the source that has this covariance matrix."""
+        if (negative := np.diag(covariance) < 0).any():
+            raise InputError(f"{origin}: the variance in row {negative.argmax() + 1} is negative.")
+        sd = np.sqrt(np.diag(covariance))
+        scale = np.where(sd > 0, sd, 1.0)
+        matrix = covariance / np.outer(scale, scale)
+        return replace(cls.of(Error.absolute(name, sd, -sd)), matrix=matrix)
 
     @property
     def is_independent(self) -> bool:
         """Whether it correlates no measurements."""
-        return isinstance(self.correlation, float) and self.correlation == 0
+        return self.rho == 0 and self.rho_prior is None and self.matrix is None
 
     @property
-    def typical_correlation(self) -> float | np.ndarray:
-        """The coefficient, its prior's mean, or the matrix."""
-        given = self.correlation
-        return given.mean if isinstance(given, UncertainCorrelation) else given
+    def is_likelihood(self) -> bool:
+        """Whether unequal sides say where ln L falls by 1/2, as for a statistical error."""
+        return self.kind != "systematic" and self.is_independent
 
-    def covariance(self) -> np.ndarray:
+    @property
+    def is_scaled(self) -> Bool[np.ndarray, "measurement"]:
+        """Where it has a scale factor."""
+        return (self.size != 0) & (self.scale_prior.shape > 0)
+
+    def times(self, factor: Number) -> "ErrorSource":
+        """Return it scaled by factors that broadcast to the shape (side, measurement)."""
+        up, down = np.array([self.up, self.down]) * factor
+        return replace(self, up=up, down=down)
+
+    def correlation(self) -> Matrix:
+        """Return its correlation matrix."""
+        if self.matrix is not None:
+            return self.matrix
+        return np.where(np.eye(len(self.up), dtype=bool), 1.0, self.rho)
+
+    def covariance(self) -> Matrix:
         """Return the matrix of the symmetrised errors."""
-        matrix = np.outer(self.size, self.size) * self.typical_correlation
-        np.fill_diagonal(matrix, self.size**2)
-        return matrix
+        return np.outer(self.size, self.size) * self.correlation()
+
+
+def low_rank(
+    sources: Sequence[ErrorSource],
+) -> tuple[Column, Float[np.ndarray, "measurement k"]] | None:
+    """Return d and U of a total covariance diag(d) + U Uᵀ, if it has that form and that pays."""
+    count = len(sources[0].up)
+    if any(
+        s.matrix is not None or (s.rho_prior.low if s.rho_prior else s.rho) < 0 for s in sources
+    ):
+        return None
+    variance = np.sum([(1 - s.rho) * s.size**2 for s in sources], axis=0)
+    columns = np.reshape([s.rho**0.5 * s.size for s in sources if s.rho], (-1, count)).T
+    pays = not columns.size or count > max(FEW, columns.shape[1])
+    return (variance, columns) if pays and variance.all() else None

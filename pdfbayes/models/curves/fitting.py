@@ -1,37 +1,30 @@
 """Fits of a user's curve to a histogram, to points with errors, or to efficiencies."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-import xarray as xr
-from scipy.special import betaincinv, kl_div
+from numpy.typing import ArrayLike
 
 from pdfbayes.engine import analysis
 from pdfbayes.engine.batches.parts import Part
 from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.options import Options
-from pdfbayes.engine.restaging import latent_draws, over_draws
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import Source
 from pdfbayes.errors import quietly
 from pdfbayes.models.combination import influence
-from pdfbayes.models.curves.problem import CurveSettings, Problem, prepare
+from pdfbayes.models.curves.data import Inputs, read
+from pdfbayes.models.curves.model import Curve, efficiency_model, histogram_model
+from pdfbayes.models.curves.results import band_and_data, integrals
+from pdfbayes.models.curves.settings import CurveSettings
 from pdfbayes.priors.written import described
-from pdfbayes.stats.counts import poisson_errors
-from pdfbayes.stats.two_sided import sides
+from pdfbayes.types import Data, Json
 
-Curve = Callable[..., Any] | str
-
-_MOST_NODES = 512
-_BAND_DRAWS = 4000
+_MOST_NODES, _MOST_NODES_IN_ALL = 512, 700_000
 
 
-def fit_histogram(
-    function: Curve, histogram: Any, priors: Mapping[str, Any], **options: Any
-) -> Fit:
+def fit_histogram(function: Curve | str, histogram: object, priors: Data, **options: object) -> Fit:
     """Fit Poisson counts with the integrals over their bins of ``function(x, **parameters)``.
 
     Parameters
@@ -40,6 +33,7 @@ def fit_histogram(
         The events per unit of x, written with jax.numpy.
     histogram
         (counts, edges) as from `numpy.histogram`, a UHI object, "file.root:name", or a table.
+        Masked bins are left out, as are masked points in the other fits.
     priors
         ``{parameter: distribution or "flat"}``.
     options
@@ -54,7 +48,12 @@ def fit_histogram(
 
 
 def fit_points(
-    function: Curve, x: Any, y: Any, priors: Mapping[str, Any], errors: Any = None, **options: Any
+    function: Curve | str,
+    x: ArrayLike,
+    y: ArrayLike,
+    priors: Data,
+    errors: ArrayLike | Data | None = None,
+    **options: object,
 ) -> Fit:
     """Fit points with errors; see `fit_histogram` for the other arguments and the result.
 
@@ -70,135 +69,98 @@ def fit_points(
 
 
 def fit_efficiency(
-    function: Curve, x: Any, passed: Any, total: Any, priors: Mapping[str, Any], **options: Any
+    function: Curve | str,
+    x: ArrayLike,
+    passed: ArrayLike,
+    total: ArrayLike,
+    priors: Data,
+    **options: object,
 ) -> Fit:
     """Fit binomial counts, with the function for their probability; see `fit_histogram`."""
     return _fit("efficiency", function, {"x": x, "passed": passed, "total": total}, priors, options)
 
 
-def _fit(kind: str, function: Curve, data: Any, priors: Any, options: dict[str, Any]) -> Fit:
+def _fit(kind: str, function: Curve | str, data: object, priors: Data, options: Json) -> Fit:
     progress = options.pop("progress", None)
     given = {"kind": kind, "function": function, "data": data, "priors": priors}
     return run(*analysis.parse(CurveSettings, options | given), progress)
 
 
-def toys(settings: CurveSettings, point: ScanPoint) -> list[Part]:
+def source(inputs: Inputs) -> Source:
+    """Return the program with its arguments."""
+    if inputs.combination:
+        return inputs.combination.source
+    common = {"curve": inputs.curve, "priors": inputs.priors}
+    if inputs.counts is not None:
+        return Source(histogram_model, {"counts": inputs.counts, **inputs.rule, **common})
+    trials = {"passed": inputs.passed, "total": inputs.total, "x": inputs.x}
+    return Source(efficiency_model, trials | common)
+
+
+def toys(inputs: Inputs, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; by default of the curve that fits the data best."""
-    usual, problem = {}, prepare(settings)
-    if any(map(point.needs, settings.priors)):
-        fit, problem, _ = _sample(problem, point.request.options, False)
-        usual = {name: float(f"{fit.mode()[name]:.5g}") for name in settings.priors}
-    labels = problem.points.labels if problem.points else None
-    return point.simulated(problem.model, problem.arguments, usual, labels)
+    usual = {}
+    if any(map(point.needs, inputs.priors)):
+        fit, inputs, _ = _sample(inputs, point.request.options, False)
+        usual = {name: float(f"{fit.mode()[name]:.5g}") for name in inputs.priors}
+    program = source(inputs)
+    return point.simulated(program.model, program.data, usual, program.labels)
 
 
 def run(settings: CurveSettings, options: Options, progress: bool | None = None) -> Fit:
     """Read, sample and summarise a curve fit."""
     with quietly():
-        fit, problem, problems = _sample(prepare(settings), options, progress)
-        group, points = _group(fit, problem, settings), problem.points
+        fit, inputs, problems = _sample(read(settings), options, progress)
+        group, points = (
+            band_and_data(fit, inputs).assign_attrs(kind=settings.kind),
+            inputs.combination,
+        )
         band = dict(
             zip(("low95", "low68", "median", "high68", "high95"), group["band"].values, strict=True)
         )
-        results: dict[str, Any] = {
+        results: Json = {
             "estimates": {name: analysis.estimate(fit, name) for name in settings.priors},
             "priors": {name: described(prior) for name, prior in settings.priors.items()},
             **analysis.p_value(fit, options.seed, statistic="chi2" if points else "deviance"),
             "band": {"x": group["grid"].values, **band},
-            "scales": influence.scales(fit, points) if points else {},
-            "notes": [*points.budget.notes, *points.checked[1]] if points else [],
+            "scales": influence.scales(fit) if points else {},
+            "notes": [*points.inputs.notes, *points.checked[1]] if points else [],
         }
         results["notes"] += analysis.cut_off(fit, settings.priors)
-    if settings.kind == "histogram" and (problem.arguments["counts"] % 1).any():
+    if inputs.counts is not None and (inputs.counts % 1).any():
         results["notes"].append("Some counts are fractional. If they are weighted, fit points.")
     shown = {"Data": "SIMULATED"} if settings.simulated else {}
     shown |= {
         name: analysis.in_words(found) for name, found in list(results["estimates"].items())[:10]
     }
     if points:
-        shown["Errors of y"] = analysis.few([source.name for source in points.budget.sources])
+        shown["Errors of y"] = analysis.few([source.name for source in points.sources])
         shown["Error on the error"] = f"{settings.error_on_error:g}"
     shown["Goodness of fit"] = analysis.p_in_words(results)
-    return analysis.attach(fit, "curve", settings, results, shown, {"curve": group}, problems)
+    groups = {"curve": group}
+    return analysis.attach(fit, "curve", settings, results, shown, groups, problems, inputs=inputs)
 
 
 def _sample(
-    problem: Problem, options: Options, progress: bool | None
-) -> tuple[Fit, Problem, list[str]]:
+    inputs: Inputs, options: Options, progress: bool | None
+) -> tuple[Fit, Inputs, list[str]]:
     """Sample; for a histogram, again with more nodes until its bins' integrals are right."""
-    if problem.points:
-        fit, points = problem.points.sample(options, progress)
-        return fit, replace(problem, arguments=points.arguments, points=points), []
+    if inputs.combination:
+        fit, points = inputs.combination.sample(options, progress)
+        return fit, replace(inputs, points=replace(points.inputs, function=None, priors={})), []
     while True:
-        fit = analysis.sample(Source(problem.model, problem.arguments), options, progress)
-        if problem.edges is None:
-            return fit, problem, []
-        count = problem.arguments["nodes"].shape[1]
-        finer = problem.with_nodes(4 * count)
-        rough, fine = (_integrals(fit, each) for each in (problem, finer))
+        fit = analysis.sample(source(inputs), options, progress)
+        if inputs.counts is None:
+            return fit, inputs, []
+        finer = replace(inputs, nodes=4 * inputs.nodes)
+        rough, fine = integrals(fit, inputs), integrals(fit, finer)
         if np.mean(np.sum((rough - fine) ** 2 / np.maximum(fine, 1.0), axis=1)) < 1e-3:
-            return fit, problem, []
-        if count >= _MOST_NODES:
-            return fit, problem, ["The curve varies too sharply within a bin to be integrated."]
-        problem = finer
-
-
-def _values(fit: Fit, problem: Problem, x: np.ndarray, count: int) -> np.ndarray:
-    """Return the curve at `x` for up to `count` draws."""
-    draws = latent_draws(fit, count)
-    return over_draws(
-        lambda sites: jnp.broadcast_to(problem.curve(sites | {"x": jnp.asarray(x)}), x.shape), draws
-    )
-
-
-def _integrals(fit: Fit, problem: Problem) -> np.ndarray:
-    nodes, weights = problem.arguments["nodes"], problem.arguments["weights"]
-    return np.sum(
-        _values(fit, problem, nodes.ravel(), 100).reshape(-1, *nodes.shape) * weights, axis=2
-    )
-
-
-def _group(fit: Fit, problem: Problem, settings: CurveSettings) -> xr.Dataset:
-    """Return the band, and the data with their errors and expectations in the curve's units."""
-    ends, given = problem.x if problem.edges is None else problem.edges, problem.arguments
-    grid = np.linspace(ends.min(), ends.max(), 300)
-    curves = _values(fit, problem, np.append(grid, problem.x), _BAND_DRAWS)
-    expected = curves[:, len(grid) :].mean(axis=0)
-    with np.errstate(all="ignore"):
-        if problem.points:
-            y, (up, down) = given["y"], sides(problem.points.budget.at(problem.points.expected))
-            pull = (y - expected) / np.where(expected > y, up, down)
-        elif problem.edges is not None:
-            counts, rate, width = (
-                given["counts"],
-                _integrals(fit, problem).mean(axis=0),
-                np.diff(problem.edges),
-            )
-            y, (down, up) = counts / width, poisson_errors(counts) / width
-            pull = np.sign(counts - rate) * np.sqrt(2 * kl_div(counts, rate.clip(1e-12)))
-        else:
-            k, n = given["passed"], given["total"]
-            y = k / n
-            down = np.nan_to_num(y - betaincinv(k, n - k + 1, 0.15865))  # Clopper and Pearson
-            up = np.nan_to_num(betaincinv(k + 1, n - k, 0.84135) - y)
-            deviance = 2 * (kl_div(k, n * expected) + kl_div(n - k, n * (1 - expected)))
-            pull = np.sign(y - expected) * np.sqrt(deviance.clip(0))
-    variables = {
-        name: ("point", values)
-        for name, values in {"x": problem.x, "y": y, "up": up, "down": down, "pull": pull}.items()
-    }
-    band = np.quantile(curves[:, : len(grid)], analysis.BAND_LEVELS, axis=0)
-    coords = {"level": [*analysis.BAND_LEVELS], "grid": grid}
-    return xr.Dataset(
-        {**variables, "band": (("level", "grid"), band)}, coords, {"kind": settings.kind}
-    )
+            return fit, inputs, []
+        if inputs.nodes >= _MOST_NODES or finer.nodes * len(inputs.x) > _MOST_NODES_IN_ALL:
+            return fit, inputs, ["The curve varies too sharply within a bin to be integrated."]
+        inputs = finer
 
 
 ANALYSIS = analysis.Analysis(
-    settings=CurveSettings,
-    inputs=CurveSettings,
-    read=lambda settings: settings,
-    source=NotImplemented,
-    run=run,
-    toys=toys,
+    settings=CurveSettings, inputs=Inputs, read=read, source=source, run=run, toys=toys
 )

@@ -1,29 +1,51 @@
-"""The NumPyro programs that fit a user's curve to a histogram or to efficiencies."""
+"""A user's curve f(x; θ) fitted to counts, as NumPyro programs; each θ has its own prior.
 
-from typing import Any
+Without observations they simulate them. A curve through points with errors is `combination_model`.
+"""
+
+from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
+from jaxtyping import Array, Float, Int
 
-from pdfbayes.engine.target.functions import Formula, sample_all
 from pdfbayes.stats.counts import Counts
+
+Curve = Callable[..., Array]  # f(x, **θ)
 
 
 def histogram_model(
-    counts: Any, nodes: Any, weights: Any, curve: Formula, priors: dict[str, dist.Distribution]
+    counts: Float[Array, "bin"] | None,
+    nodes: Float[Array, "bin node"],
+    weights: Float[Array, "bin node"],
+    curve: Curve,
+    priors: dict[str, dist.Distribution],
 ) -> None:
-    """Poisson `counts`, of the curve's integrals by `nodes` and `weights` (bin, node)."""
-    density = jnp.broadcast_to(curve({"x": nodes.ravel()} | sample_all(priors)), nodes.size)
-    rate = jnp.sum(density.reshape(nodes.shape) * weights, axis=1)
-    numpyro.sample("counts", Counts(rate), obs=counts)
+    """Binned counts, of a curve that gives the events per unit of x.
+
+        n_i ~ Poisson(ν_i),   ν_i = ∫_bin f(x; θ) dx ≈ Σ_k w_ik f(x_ik; θ)
+
+    The `nodes` x_ik and `weights` w_ik are those of a quadrature rule in each bin.
+    """
+    theta = {name: numpyro.sample(name, prior) for name, prior in priors.items()}
+    f = jnp.broadcast_to(curve(nodes.ravel(), **theta), nodes.size).reshape(nodes.shape)
+    numpyro.sample("counts", Counts(jnp.sum(weights * f, axis=1)), obs=counts)
 
 
 def efficiency_model(
-    passed: Any, total: Any, x: Any, curve: Formula, priors: dict[str, dist.Distribution]
+    passed: Int[Array, "point"] | None,
+    total: Int[Array, "point"],
+    x: Float[Array, "point"],
+    curve: Curve,
+    priors: dict[str, dist.Distribution],
 ) -> None:
-    """Of `total` trials at each `x`, so many have `passed`; the curve is their probability."""
-    p = jnp.broadcast_to(curve({"x": x} | sample_all(priors)), jnp.shape(x))
+    """Trials at each x, of which the curve gives the probability to pass.
+
+    passed_i ~ Binomial(total_i, f(x_i; θ))
+    """
+    theta = {name: numpyro.sample(name, prior) for name, prior in priors.items()}
+    p = jnp.broadcast_to(curve(x, **theta), jnp.shape(x))
     # A curve that rounds to 0 or 1 needs a finite gradient. One beyond them is ruled out.
     p = jnp.where((p >= 0) & (p <= 1), jnp.clip(p, 1e-100, 1 - 1e-15), p)
     numpyro.sample("passed", dist.Binomial(total, p), obs=passed)

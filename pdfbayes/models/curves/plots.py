@@ -3,13 +3,7 @@
 import numpy as np
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.plots.layout import (
-    BLUE,
-    POINTS,
-    Plot,
-    results_of,
-    subplots,
-)
+from pdfbayes.plots.layout import BLUE, POINTS, Plot, results_of, subplots
 
 
 def curve(fit: Fit) -> Plot:
@@ -22,21 +16,10 @@ def curve(fit: Fit) -> Plot:
         fit, 2, 1, (7.0, 4.6), sharex=True, hspace=0.06, height_ratios=[3, 1]
     )
     for rows, opacity, label in (([0, 4], 0.25, "95%"), ([1, 3], 0.5, "68%")):
-        top.fill_between(
-            stored["grid"],
-            *stored["band"][rows],
-            color=BLUE,
-            alpha=opacity,
-            linewidth=0,
-            label=label,
-        )
-    top.errorbar(
-        stored["x"],
-        stored["y"],
-        [stored["down"].clip(0), stored["up"].clip(0)],
-        label="data",
-        **POINTS,
-    )
+        low, high = stored["band"][rows]
+        top.fill_between(stored["grid"], low, high, color=BLUE, alpha=opacity, lw=0, label=label)
+    bars = [stored["down"].clip(0), stored["up"].clip(0)]
+    top.errorbar(stored["x"], stored["y"], bars, label="data", **POINTS)
     names = {"histogram": "events per unit of x", "points": "y", "efficiency": "efficiency"}
     top.set_ylabel(names[fit.tree["curve"].attrs["kind"]])
     top.legend(frameon=False, fontsize=9, reverse=True)

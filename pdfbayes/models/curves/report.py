@@ -1,7 +1,7 @@
 """A curve fit in its report."""
 
 from pdfbayes.engine.result import Fit
-from pdfbayes.models.combination.plots import scale_factors
+from pdfbayes.models.combination.report import scale_sections
 from pdfbayes.models.curves import plots
 from pdfbayes.plots.matrices import corner
 from pdfbayes.plots.posteriors import marginal
@@ -14,9 +14,8 @@ def sections(fit: Fit) -> list[Section]:
     names = list(found["estimates"])[:6]
     figure = corner(fit, names) if len(names) > 1 else marginal(fit, names[0])
     text = "The bands are central intervals of the curve at each x; summary.json has their numbers."
-    scales = "The factors by which the data say that the quoted errors should be multiplied."
     return [
         Section("Curve", text, [plots.curve(fit)]),
         Section("Parameters", "", [estimates(found["estimates"], found["priors"]), figure]),
-        *([Section("Scale factors", scales, [scale_factors(fit)])] if found["scales"] else []),
+        *scale_sections(fit),
     ]

@@ -1,11 +1,16 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pytest
+from numpyro.infer import Predictive
 from scipy import stats
 
 import pdfbayes as pb
 from pdfbayes.io.documents import plain
+from pdfbayes.models.curves.data import read
+from pdfbayes.models.curves.fitting import source
+from pdfbayes.models.curves.settings import CurveSettings
 
 
 def agrees(fit, name, known):
@@ -13,15 +18,18 @@ def agrees(fit, name, known):
         assert abs(found - wanted) < 4 * found.error
 
 
-def test_a_histogram_is_integrated_over_its_bins_however_narrow_the_curve():
+def test_a_histogram_is_integrated_over_its_bins_however_narrow_the_curve(tmp_path):
     def needle(energy, events):
         return events * jnp.exp(-(((energy - 0.37) / 0.02) ** 2) / 2) / (0.02 * np.sqrt(2 * np.pi))
 
     fit = pb.fit_histogram(needle, ([30, 0], [0, 1, 2]), {"events": dist.Uniform(0, 200)})
     agrees(fit, "events", stats.gamma(31))
+    fit.save(tmp_path / "fit.nc")
+    z = pb.evidence(pb.attach(pb.load(tmp_path / "fit.nc"), needle))
+    assert z.log_z == pytest.approx(-np.log(200), abs=max(4 * z.error, 1e-3))
 
 
-def test_a_line_through_correlated_points_has_the_least_squares_band():
+def test_a_line_through_correlated_points_has_the_least_squares_band(tmp_path):
     x, y = np.arange(5.0), np.array([0.9, 2.3, 2.8, 4.4, 4.7])
     covariance = 0.04 * (np.eye(5) + 0.5)
     fit = pb.fit_points("line", x, y, {"intercept": "flat", "slope": "flat"}, covariance=covariance)
@@ -38,6 +46,8 @@ def test_a_line_through_correlated_points_has_the_least_squares_band():
     wanted = stats.chi2(2).expect(lambda extra: stats.chi2.sf(least + extra, 5))
     assert abs(fit.results["p_value"] - wanted) < 4 * fit.results["p_value_mc_error"]
     assert pb.plots.curve(fit).png()
+    fit.save(tmp_path / "fit.nc")  # a built-in curve need not be passed again
+    assert pb.pulls(pb.load(tmp_path / "fit.nc")).equals(pb.pulls(fit))
 
 
 def test_errors_on_errors_resist_an_outlier():
@@ -111,3 +121,38 @@ def test_a_posterior_that_its_prior_cuts_off_says_so():
     for ends, side in (([0, 20], "upper"), ([40, 90], "lower"), ([0, 90], None)):
         fit = pb.fit_histogram(lambda x, n: n, ([30], [0, 1]), {"n": {"Uniform": ends}}, ess=400)
         assert [f"{side} bound" in note for note in fit.results["notes"]] == [True] * bool(side)
+
+
+def program(kind, data):
+    priors = {"intercept": {"Uniform": [0.2, 0.4]}, "slope": {"Uniform": [0, 0.1]}}
+    return source(
+        read(
+            CurveSettings.parse({"kind": kind, "function": "line", "data": data, "priors": priors})
+        )
+    )
+
+
+def test_masked_entries_are_left_out():
+    masked = np.ma.masked_equal([3, -9, 4], -9)
+    bins = program("histogram", (masked, [0, 1, 2, 5])).data
+    assert bins["counts"].tolist() == [3, 4]
+    assert np.sum(bins["weights"] * bins["nodes"], axis=1) == pytest.approx([0.5, 10.5])
+    assert program("efficiency", {"x": [1, 2, 3], "passed": masked, "total": 5}).data[
+        "x"
+    ].tolist() == [1, 3]
+    assert program("points", {"x": masked, "y": [1, 2, 3], "stat": 1}).data["y"].tolist() == [1, 3]
+
+
+def test_the_programs_simulate_their_data():
+    trials = {"x": [1, 3], "passed": 0, "total": [10, 20]}
+    for found, site, mean in (
+        (program("histogram", ([0, 0], [0, 2, 10])), "counts", [0.7, 4.8]),
+        (program("efficiency", trials), "passed", [3.5, 9]),
+    ):
+        simulate = Predictive(found.model, num_samples=4000, parallel=True)
+        drawn = simulate(jax.random.key(0), **found.data | {site: None})[site]
+        assert (
+            abs(drawn.mean(axis=0) - np.array(mean)) < 4 * drawn.std(axis=0) / np.sqrt(4000)
+        ).all()
+    with pytest.raises(pb.InputError, match="'weight'"):
+        program("efficiency", trials | {"weight": 2})

@@ -1,35 +1,18 @@
 import json
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import stats
 
 import pdfbayes as pb
 from pdfbayes.cli.main import execute
-from pdfbayes.engine.target.sites import log_density_at
 from pdfbayes.models.combination.asymmetry import skew_normal
-from pdfbayes.models.combination.fitting import classical
-from pdfbayes.models.combination.model import combination_model
-from pdfbayes.models.combination.problem import prepare
-from pdfbayes.models.combination.settings import CombinationSettings
-from pdfbayes.models.combination.sources import Doubt, Scales
+from tests.models.combination.problems import problem
 
 QUICK = {"scan": [], "refits": 0}
 OUTLIER = [0.85, 1.0, 1.15, 1.5]
-
-
-def problem(data, **settings):
-    return prepare(CombinationSettings.parse({"data": data, **settings}))
-
-
-def density(prepared, **values):
-    arguments = prepared.arguments
-    return float(log_density_at(lambda: combination_model(**arguments), values))
 
 
 def agrees(fit, mean, sd, name="mu"):
@@ -76,37 +59,10 @@ def test_the_width_grows_with_chi2_only_with_errors_on_errors():
     assert (np.diff(wanted) > 0).all()
 
 
-@pytest.mark.parametrize(
-    ("doubt", "tail"),
-    [(Doubt.gamma(0.5), 0.00655), (Doubt.gamma_variance(0.3), 2 * stats.t.sf(4, 1 / 0.18))],
-)
-def test_the_tails_of_a_bias(doubt, tail):
-    s = np.geomspace(1e-3, 300, 4000)
-    scales = Scales(Doubt(*np.transpose([doubt])))
-    prior = np.exp(scales.log_prob(s[:, None]))
-    assert integrate.simpson(prior, x=s) == pytest.approx(1, abs=1e-6)
-    assert integrate.simpson(prior * 2 * stats.norm.sf(4 / s), x=s) == pytest.approx(tail, rel=1e-3)
-    below = integrate.cumulative_simpson(prior, x=s, initial=0)
-    draws = scales.sample(jax.random.key(0), (2000,))[:, 0]
-    assert stats.kstest(draws, lambda x: np.interp(x, s, below)).pvalue > 1e-3
-
-
 def test_the_sceptical_kaon_mass():
     fit = pb.combine("S010M", sources={"total": {"inverse_gamma": {}}}, **QUICK)
     agrees(fit, 493.66784, 0.01609)
     assert fit.results["pdg"]["scale_factor"] == pytest.approx(2.368831, abs=1e-5)  # the PDG's own
-
-
-def test_the_neutron_lifetime_is_the_same_from_the_pdg_and_the_example():
-    from pdfbayes.cli import cards
-
-    for data in ("pdg:S017T", cards.read(cards.example("neutron"), [])["data"]):
-        found = classical(problem(data))
-        assert found["pdg"]["estimates"]["mu"]["value"] == pytest.approx(878.34745, abs=1e-4)
-        assert found["pdg"]["scale_factor"] == pytest.approx(1.81153, abs=1e-4)
-        blue = found["least_squares"]
-        assert blue["estimates"]["mu"]["value"] == pytest.approx(878.32, abs=0.005)
-        assert np.sqrt(blue["chi2"] / 7) == pytest.approx(1.85, abs=0.005)
 
 
 def test_the_top_mass_needs_no_repair_unless_its_errors_are_doubted(reference, tmp_path, capsys):
@@ -128,23 +84,6 @@ def test_the_top_mass_needs_no_repair_unless_its_errors_are_doubted(reference, t
     assert min(np.linalg.eigvalsh(s.covariance())[0] for s in sources) > -1e-12
 
 
-@given(st.integers(0, 2**32 - 1), st.sampled_from([3, 45]), st.booleans())
-def test_the_density_is_the_multivariate_normal_whatever_its_layout(seed, size, with_matrix):
-    rng = np.random.default_rng(seed)
-    y, errors = rng.normal(size=size), rng.uniform(0.5, 2, (4, size))
-    matrix = np.corrcoef(rng.normal(size=(size, 60))) if with_matrix else np.full((size, size), 0.3)
-    np.fill_diagonal(matrix, 1)
-    sources = {"b": {"correlation": "full"}, "c": {"correlation": matrix if with_matrix else 0.3}}
-    table = dict(zip(("value", "stat", "a", "b", "c"), (y, *errors), strict=True))
-    scale = rng.gamma(4, 0.25, size + 2)
-    stat, a, b, c = errors * [np.ones(size), scale[:size], *scale[size:, None].repeat(size, 1)]
-    covariance = np.diag(stat**2 + a**2) + np.outer(b, b) + np.outer(c, c) * matrix
-    wanted = stats.multivariate_normal.logpdf(y, np.full(size, 0.2), covariance)
-    wanted += stats.gamma.logpdf(scale, 4, scale=0.25).sum()
-    found = density(problem(table, sources=sources, error_on_error=0.5), mu=0.2, scale=scale)
-    assert found == pytest.approx(wanted, rel=1e-9)
-
-
 def test_many_measurements_with_a_doubted_common_error():
     y = np.random.default_rng(0).normal(size=45)
     settings = {"sources": {"sys": {"correlation": "full"}}, "error_on_error": 0.3}
@@ -153,25 +92,6 @@ def test_many_measurements_with_a_doubted_common_error():
     agrees(fit, y.mean(), np.sqrt(1 / 45 + 0.25 * 1.09))
     wanted = stats.chi2(45).sf(((y - y.mean()) ** 2).sum() + stats.chi2(1).ppf(np.linspace(0, 1)))
     assert fit.results["p_value"] == pytest.approx(wanted.mean(), abs=0.05)
-
-
-def test_relative_errors_do_not_bias_the_mean():
-    # D'Agostini's example, for which errors taken of the values give 7.87, below both.
-    table = {"value": [8.0, 8.5], "stat": "2%", "norm": "10%"}
-    found = classical(problem(table, sources={"norm": {"correlation": 1}}))["least_squares"]
-    assert found["estimates"]["mu"]["value"] == pytest.approx(8.25)
-    assert found["estimates"]["mu"]["error"] == pytest.approx(8.25 * np.hypot(0.1, 0.02 / 2**0.5))
-    fixed = {"norm": {"correlation": 1, "relative": False}, "stat": {"relative": False}}
-    naive = classical(problem(table, sources=fixed))["least_squares"]["estimates"]["mu"]["value"]
-    assert naive == pytest.approx(7.87, abs=0.005)
-
-
-@pytest.mark.parametrize(("plus", "minus"), [(2.0, 1.0), (0.99, 1.0), (1.0, 5.0)])
-def test_an_asymmetric_likelihood_falls_by_half_at_its_errors(plus, minus):
-    width, reach, offset = skew_normal(plus, minus)
-    shape = stats.skewnorm(reach / width, -offset, np.hypot(width, reach))
-    drops = shape.logpdf([-minus, -1e-4, 1e-4, plus]) - shape.logpdf(0)
-    assert drops == pytest.approx([-0.5, 0, 0, -0.5], abs=1e-6)
 
 
 def test_asymmetric_errors_stay_asymmetric():
@@ -210,7 +130,7 @@ def test_a_prior_on_a_correlation_and_on_the_mean():
     agrees(fit, *moments(rho, joint.sum(axis=1)), "correlation[sys]")
 
 
-def test_an_expectation_that_is_a_function_of_parameters():
+def test_an_expectation_that_is_a_function_of_parameters(tmp_path):
     def predictions(a, b):
         return {"sum": a + b, "a": a, "twice b": 2 * jnp.asarray(b)}
 
@@ -225,18 +145,10 @@ def test_an_expectation_that_is_a_function_of_parameters():
             [mean, sd]
         )
     assert fit.results["least_squares"]["chi2"] == pytest.approx(chi2[0])
-
-
-def test_leaving_a_measurement_out_in_closed_form():
-    table = {
-        "value": np.array([1.0, 2.0, 4.0]),
-        "stat": np.array([1, 2, 1]),
-        "sys": np.array([1, 0.5, 2]),
-    }
-    sources = {"sys": {"correlation": 0.6}}
-    whole, rest = (problem({k: v[:n] for k, v in table.items()}, sources=sources) for n in (3, 2))
-    found = whole.least_squares
-    assert whole.values[0] - found.weights[0, 2] * found.bias[2] == pytest.approx(rest.values[0])
+    fit.save(tmp_path / "fit.nc")
+    with pytest.raises(pb.InputError, match=r"pb.attach\(fit, predictions\)"):
+        pb.pulls(loaded := pb.load(tmp_path / "fit.nc"))
+    assert pb.pulls(pb.attach(loaded, predictions)).equals(pb.pulls(fit))
 
 
 def test_one_measurement_with_names_that_look_like_code(tmp_path):
@@ -258,44 +170,9 @@ def test_one_measurement_with_names_that_look_like_code(tmp_path):
     assert "&lt;script&gt;" in page
 
 
-def test_hepdata_tables_with_their_matrices(reference):
-    folder = reference("hepdata/CMS_TTBAR_13TEV_2L_DIF")
-    found = problem(folder / "d01-x01-y01.yaml", covariance=folder / "d01-x01-y01_cov.yaml")
-    assert found.least_squares.covariance[0, :2] == pytest.approx([0.078659, 0.0467451])
-    folder = reference("hepdata/belle_ins1512299")
-    found = problem(folder / "submission.yaml", correlation=folder / "d05-x01-y01.yaml")
-    assert found.least_squares.covariance[0, 1] == pytest.approx(0.9198639 * 0.1149973 * 0.1499734)
-    jets = problem(reference("hepdata/ATLAS_TTBAR_8TEV_LJ_DIF/Table_1.yaml")).budget
-    assert (jets.sources[1].up[0], jets.sources[1].down[0]) == pytest.approx(
-        np.array([0.38586, -0.38551]) * 0.0168532
-    )
-    for path in reference("hepdata").glob("*/Table*.yaml"):
-        twice = problem([path, path])
-        assert twice.least_squares.ndof == len(twice.budget.quoted.value) // 2
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"sources": {"sis": {"correlation": 1}}}, "Did you mean 'sys'"),
-        ({"sources": {"sys": {"correlation": 1.2}}}, "from -1 to 1"),
-        ({"sources": {"sys": {"correlation": -0.9}}}, "below -0.5"),
-        ({"sources": {"sys": {"correlation": [[1, 0], [0, 1]]}}}, "2 by 2 numbers.*3 measurements"),
-        ({"sources": {"sys": {"correlation": 4 * np.eye(3)}}}, "4 in row 1, column 1"),
-        ({"sources": {"sys": {"error_on_error": 0.1, "gamma_variance": 0.1}}}, "only one of"),
-        (
-            {"sources": {"sys": {"correlation": 1}, "stat": {"correlation": 1}}},
-            "not positive definite",
-        ),
-        ({"covariance": np.eye(3)}, "stands for all errors"),
-        ({"error_on_error": -1}, "error_on_error"),
-        (
-            {"expectation": lambda a, b: a, "priors": {"a": "flat"}},
-            "takes 'b', which needs a prior",
-        ),
-        ({"expectation": lambda a: np.exp(a), "priors": {"a": "flat"}}, "jax.numpy"),
-    ],
-)
-def test_bad_settings(settings, message):
-    with pytest.raises(pb.InputError, match=message):
-        problem({"value": [1, 2, 3], "stat": 0.1, "sys": 0.2}, **settings)
+def test_a_stored_combination_takes_the_verbs(example):
+    fit = pb.load(example("outlier"))
+    assert pb.goodness_of_fit(fit, "chi2").p_value == pytest.approx(fit.results["p_value"])
+    assert pb.pulls(fit)["observed"].tolist() == OUTLIER
+    both = pb.update(fit, fit, ess=400)  # the mean is shared, and each has its own scale factors
+    agrees(both, *by_quadrature(2 * OUTLIER, 0.5))

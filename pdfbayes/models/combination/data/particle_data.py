@@ -49,7 +49,7 @@ def read_pdg(identifier: str) -> Quoted:
             rows * np.array([abs(getattr(v, f"{prefix}error_{side}") or 0.0) for v in used])
             for side in ("positive", "negative")
         )
-        return Error(name, up, -down, np.zeros(len(up), bool), [f"{origin}, {n}" for n in names])
+        return Error.absolute(name, up, -down)
 
     split = np.array([bool(v.stat_error_positive and v.syst_error_positive) for v in used])
     errors = [
@@ -59,9 +59,18 @@ def read_pdg(identifier: str) -> Quoted:
     ]
     note = (
         f"{entry.description}: the {len(used)} of {len(listed)} listed values that the "
-        "Particle Data "
-        f"Group averages, from its {api.edition} edition (CC BY 4.0). It gives no correlations."
+        f"Particle Data Group averages, from its {api.edition} edition (CC BY 4.0). It gives no "
+        "correlations."
     )
-    value, errors = np.array([v.value for v in used]), [e for e in errors if e.size.any()]
-    unit = used[0].unit_text or ""
-    return Quoted(origin, numbered(names), value, errors, [""] * len(used), {}, unit, (note,))
+    return Quoted(
+        origin=origin,
+        places=[f"{origin}, {name}" for name in names],
+        names=numbered(names),
+        aliases=[[name] for name in numbered(names)],
+        kept=np.ones(len(used), bool),
+        value=np.array([v.value for v in used]),
+        errors=[e for e in errors if e.size.any()],
+        quantity=[""] * len(used),
+        units=[used[0].unit_text or ""] * len(used),
+        notes=(note,),
+    )
