@@ -25,23 +25,31 @@ def moments(distribution: Any, shape: tuple[int, ...]) -> tuple[jax.Array, jax.A
     return moment("mean"), jnp.sqrt(moment("variance"))
 
 
-def _precision(distribution: Any) -> jax.Array | None:
-    """Return the inverse covariance of a multivariate distribution that has one."""
-    if not isinstance(distribution, dist.LowRankMultivariateNormal):
-        return getattr(distribution, "precision_matrix", None)
-    # Woodbury's identity, as NumPyro's own swaps the arguments of its triangular solve.
-    columns, variance = distribution.cov_factor, distribution.cov_diag[..., None]
-    weighted = columns / variance
-    inner = jnp.eye(columns.shape[-1]) + columns.mT @ weighted
-    return jnp.eye(columns.shape[-2]) / variance - weighted @ jnp.linalg.solve(inner, weighted.mT)
+def _weigh(distribution: Any, residual: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return a multivariate distribution's inverse covariance times `residual`, and its diagonal.
+
+    The inverse is never written out for a normal one, unless the diagonal needs it.
+    """
+    if isinstance(distribution, dist.LowRankMultivariateNormal):  # Woodbury's identity
+        columns, variance = distribution.cov_factor, distribution.cov_diag
+        weighted = columns / variance[..., None]
+        inner = jnp.eye(columns.shape[-1]) + columns.mT @ weighted
+        solved = jnp.linalg.solve(inner, weighted.mT).mT
+        slope = residual / variance - jnp.matvec(weighted, jnp.vecmat(residual, solved))
+        return slope, 1 / variance - jnp.vecdot(weighted, solved)
+    precision = distribution.precision_matrix
+    own = jnp.diagonal(precision, axis1=-2, axis2=-1)
+    if isinstance(distribution, dist.MultivariateNormal) and residual.ndim == 1:
+        return jax.scipy.linalg.cho_solve((distribution.scale_tril, True), residual), own
+    return jnp.matvec(precision, residual), own
 
 
 def chi2(distribution: Any, value: jax.Array) -> jax.Array:
     """Return terms that add up to Pearson's χ², with the covariance of a multivariate normal."""
     mean, sd = moments(distribution, value.shape)
     residual = value - mean
-    if (precision := _precision(distribution)) is not None:
-        return residual * jnp.einsum("...ij,...j->...i", precision, residual)
+    if hasattr(type(distribution), "precision_matrix"):
+        return residual * _weigh(distribution, residual)[0]
     variance = mean if isinstance(distribution, _MULTINOMIALS) else sd**2
     return jnp.where(
         residual == 0, 0.0, residual**2 / jnp.where(variance < jnp.inf, variance, jnp.nan)
@@ -79,7 +87,5 @@ def pointwise_log_likelihood(distribution: Any, value: jax.Array) -> jax.Array:
     """Return the log density of each observation; in a multivariate normal, given the others."""
     if not isinstance(distribution, _CORRELATED):
         return distribution.log_prob(value)
-    precision = jnp.asarray(_precision(distribution))
-    slope = jnp.einsum("...ij,...j->...i", precision, value - distribution.mean)
-    own = jnp.diagonal(precision, axis1=-2, axis2=-1)
+    slope, own = _weigh(distribution, value - distribution.mean)
     return (jnp.log(own / (2 * jnp.pi)) - slope**2 / own) / 2
