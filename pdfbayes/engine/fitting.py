@@ -1,11 +1,13 @@
 """`fit`: from a NumPyro program to a checked posterior."""
 
+import json
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import jax
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
@@ -22,7 +24,7 @@ from pdfbayes.engine.samplers.kernels import HMC, NUTS, Kernel, Metropolis
 from pdfbayes.engine.sampling import observed_values, site_values
 from pdfbayes.engine.source import of_program
 from pdfbayes.engine.target.program import Target, make_target
-from pdfbayes.engine.tree import Labels, build_tree
+from pdfbayes.engine.tree import FORMAT_VERSION, SAMPLE_DIMS, Labels, versions
 from pdfbayes.errors import InputError
 from pdfbayes.types import Data, Model
 
@@ -126,7 +128,7 @@ def finished(
     target: Target, posterior: Posterior, options: Options, labels: Labels, began: float
 ) -> Fit:
     """Find the global mode, and return the fit with a record of how it was made."""
-    z = posterior.sample.z
+    sample, z = posterior.sample, posterior.sample.z
     mode = modes.global_mode(target, posterior.found, posterior.shape, z.reshape(-1, z.shape[-1]))
     own_density = evaluator(target, target.program.differentiable, jacobian=0.0)
     record = options.model_dump() | posterior.record
@@ -139,8 +141,20 @@ def finished(
         "log_density_check": float(own_density(z[0, :1])[0][0]),
         "seconds": time.perf_counter() - began,
     }
-    observed = observed_values(target, mode)
-    return Fit(build_tree(posterior.sample, site_values(target, mode), observed, labels, record))
+    tree = xr.DataTree.from_dict(
+        {
+            "posterior": labels.dataset(sample.values, SAMPLE_DIMS),
+            "sample_stats": Labels().dataset(sample.stats, SAMPLE_DIMS),
+            "observed_data": Labels().dataset(observed_values(target, mode)),
+            "diagnostics": labels.diagnostics(sample.diagnostics),
+            "mode": labels.dataset(site_values(target, mode)),
+        }
+    )
+    # Attributes hold JSON, as netCDF has no booleans, nulls or mappings.
+    texts = {"verdict": asdict(sample.verdict), "sampling": record, "versions": versions()}
+    tree.attrs = {"format_version": FORMAT_VERSION, "seed": record["seed"]}
+    tree.attrs.update({name: json.dumps(value) for name, value in texts.items()})
+    return Fit(tree)
 
 
 def kernel_for(target: Target, sampler: Sampler, proposal: Proposal | None) -> Kernel | None:

@@ -1,10 +1,8 @@
-"""Laying out a fit's draws, verdict and settings as an ArviZ DataTree."""
+"""The names, axes and versions in a fit's ArviZ DataTree."""
 
 import importlib.metadata
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import numpy as np
 import xarray as xr
@@ -12,9 +10,6 @@ import xarray as xr
 from pdfbayes.errors import InputError, ModelError, unknown
 from pdfbayes.stats.diagnostics import Diagnostics
 from pdfbayes.types import Data
-
-if TYPE_CHECKING:
-    from pdfbayes.engine.sampling import Sample
 
 FORMAT_VERSION = 2
 SAMPLE_DIMS = ("chain", "draw")
@@ -90,31 +85,3 @@ class Labels:
         stacked = {name: np.stack(values) for name, values in diagnostics.items()}
         dataset = self.dataset(stacked, ("diagnostic",))
         return dataset.assign_coords(diagnostic=list(Diagnostics._fields))
-
-
-def build_tree(
-    sample: "Sample",
-    mode: Mapping[str, np.ndarray],
-    observed: Mapping[str, np.ndarray],
-    labels: Labels,
-    record: Data,
-) -> xr.DataTree:
-    """Return the tree; attributes hold JSON, as netCDF has no booleans, nulls or mappings."""
-    unlabelled = Labels()
-    tree = xr.DataTree.from_dict(
-        {
-            "posterior": labels.dataset(sample.values, SAMPLE_DIMS),
-            "sample_stats": unlabelled.dataset(sample.stats, SAMPLE_DIMS),
-            "observed_data": unlabelled.dataset(observed),
-            "diagnostics": labels.diagnostics(sample.diagnostics),
-            "mode": labels.dataset(mode),
-        }
-    )
-    tree.attrs = {
-        "format_version": FORMAT_VERSION,
-        "seed": record["seed"],
-        "verdict": json.dumps(asdict(sample.verdict)),
-        "sampling": json.dumps(record),
-        "versions": json.dumps(versions()),
-    }
-    return tree
