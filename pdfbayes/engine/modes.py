@@ -120,7 +120,7 @@ def place_chains(
     probes = metric.position(1.5 * rng.standard_normal((256, size)))
     walled = bool(np.isinf(evaluate(probes)[0]).mean() > 0.01)
 
-    # The normal approximation may reach far up the side of a curved valley; pull such starts in.
+    # The normal approximation may reach far off a curved posterior; pull such starts in.
     floor = mode.log_density - size - 10
     z, pending = np.tile(metric.centre, (chains, 1)), np.arange(chains)
     for attempt in range(60):

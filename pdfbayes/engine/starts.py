@@ -1,5 +1,6 @@
 """Finding points at which a model's density is finite, or saying why there are none."""
 
+from contextlib import suppress
 from functools import partial
 
 import jax
@@ -62,18 +63,26 @@ def prior_draws(target: Target, count: int, rng: np.random.Generator) -> Points:
     return in_batches(partial(_draw, target, {}), words, _CANDIDATES)
 
 
+def parameter_values(target: Target, given: Data, title: str) -> dict[str, np.ndarray]:
+    """Return the values that a user has given under `title`, each in its parameter's shape."""
+    shapes, values = target.shapes, {}
+    for name, value in given.items():
+        if name not in target.program.latent:
+            raise InputError(unknown(f"parameter in {title}", name, target.program.latent))
+        with suppress(TypeError, ValueError):
+            if np.isfinite(array := np.broadcast_to(np.asarray(value) + 0, shapes[name])).all():
+                values[name] = array
+                continue
+        wanted = f"finite numbers of shape {shapes[name]}"
+        raise InputError(f"{title}['{name}'] must be {wanted}; got {value!r:.60}.")
+    return values
+
+
 def _given_start(target: Target, init: Data, rng: np.random.Generator) -> Vector:
     """Return the best point with the values `init`, among prior draws of the other sites."""
-    z = jax.ShapeDtypeStruct((target.program.layout.size,), float)
-    shapes, latent, values = jax.eval_shape(target.values, z), target.program.latent, {}
-    for name, value in init.items():
-        if name not in latent:
-            raise InputError(unknown("parameter in init", name, latent))
-        try:
-            values[name] = np.broadcast_to(value, shapes[name].shape).astype(shapes[name].dtype)
-        except (TypeError, ValueError):
-            wanted = f"numbers of shape {shapes[name].shape}"
-            raise InputError(f"init['{name}'] must be {wanted}; got {value!r:.80}.") from None
+    kinds = jax.eval_shape(target.values, np.zeros(target.program.layout.size))
+    checked = parameter_values(target, init, "init")
+    values = {name: value.astype(kinds[name].dtype) for name, value in checked.items()}
     words = rng.integers(2**32, size=(_CANDIDATES, 2), dtype=np.uint32)
     drawn = np.unique(_draw(target, values, words), axis=0)
     density = evaluator(target, target.program.differentiable)(drawn)[0]

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Key, UInt32
 
+from pdfbayes.engine.batches.summaries import Indices
 from pdfbayes.engine.samplers.bfgs import Rows, are_separate, maximise
 from pdfbayes.engine.samplers.compiled import hamiltonian, independence
 from pdfbayes.engine.samplers.compiled.independence import Weights
@@ -51,6 +52,12 @@ class Fitted(NamedTuple):
     divergences: Int[Array, "*fit"]
     has_one_mode: Bool[Array, "*fit"]
     weights: Weights
+
+
+def key_words(seeds: list[int], indices: Indices) -> UInt32[np.ndarray, "fit 2"]:
+    """Return each fit's key: Threefry takes any two words, here one for `seeds` and its index."""
+    word = np.random.SeedSequence(seeds).generate_state(1)[0]
+    return np.stack([np.full(len(indices), word), indices], axis=1).astype(np.uint32)
 
 
 def with_row(target: Target, own: Own, row: int | Array) -> Target:

@@ -12,7 +12,7 @@ from jax import Device
 from tqdm import tqdm
 
 from pdfbayes.engine import modes
-from pdfbayes.engine.batches.block import Code, Fitted, Own, Pilot, fit_block, with_row
+from pdfbayes.engine.batches.block import Code, Fitted, Own, Pilot, fit_block, key_words, with_row
 from pdfbayes.engine.batches.options import Request
 from pdfbayes.engine.batches.summaries import SAMPLERS, Indices, Summaries
 from pdfbayes.engine.evidence.choice import automatic
@@ -107,11 +107,9 @@ class Fitter:
         room = _BLOCK_NUMBERS["cpu" if on_cpu else "gpu"] // (math.prod(shape) * size)
         room = min(max(room, 1), 4096)
         target, pilot = jax.device_put((self.target, self._pilot), device)
-        # Threefry takes any two words as a key: one for the study and the attempt, one for the fit.
-        word = np.random.SeedSequence([options.seed, chains, effort]).generate_state(1)[0]
         for start in range(0, len(rows), room):
             padded = np.resize(block := rows[start : start + room], room)
-            words = np.stack([np.full(room, word), indices[padded]], axis=1).astype(np.uint32)
+            words = key_words([options.seed, chains, effort], indices[padded])
             stacks = [None if each is None else each[padded] for each in own]
             with nullcontext() if (code, device) in self._traced else TRACING:
                 fitted = fit_block(target, code, pilot, stacks, words, len(block), effort)

@@ -9,16 +9,18 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
+from pdfbayes.engine.batches.block import key_words
 from pdfbayes.engine.batches.fitter import TRACING
 from pdfbayes.engine.batches.parts import Rebuilt, Rows, Stacks
 from pdfbayes.engine.batches.summaries import Indices
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.samplers.density import in_batches
+from pdfbayes.engine.starts import parameter_values
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import as_arrays, make_target
+from pdfbayes.engine.target.program import Target, as_arrays, make_target
 from pdfbayes.engine.target.roles import Roles
 from pdfbayes.engine.tree import site_name
-from pdfbayes.errors import InputError, ModelError, unknown
+from pdfbayes.errors import InputError, ModelError
 from pdfbayes.types import Data, Model
 
 _BLOCK = 64
@@ -50,28 +52,17 @@ class Truth:
         draws = {site_name(n): v.values.reshape(-1, *v.shape[2:]) for n, v in stored}
         return cls(dict(fixed or {}), draws)
 
-    def checked(self, shapes: Mapping[str, tuple[int, ...]]) -> "Truth":
-        """Return what applies to parameters of these shapes, or say what does not fit them."""
-        fixed = {}
-        for name, value in self.fixed.items():
-            if name not in shapes:
-                raise InputError(unknown("parameter in truth", name, shapes))
-            try:
-                fixed[name] = np.broadcast_to(np.asarray(value) + 0, shapes[name])
-                if not np.isfinite(fixed[name]).all():
-                    raise ValueError
-            except (TypeError, ValueError):
-                wanted = f"finite numbers of shape {shapes[name]}; got {value!r:.60}"
-                raise InputError(f"The truth of '{name}' must be {wanted}.") from None
+    def checked(self, target: Target) -> "Truth":
+        """Return what applies to a program's parameters, or say what does not fit them."""
+        fixed = parameter_values(target, self.fixed, "truth")
+        shapes = {name: target.shapes[name] for name in target.program.latent}
         draws = {n: d for n, d in self.posterior.items() if n in shapes and n not in fixed}
         for name, each in draws.items():
             if each.shape[1:] != shapes[name]:
                 both = f"{each.shape[1:]} in the posterior, and {shapes[name]} here"
                 raise InputError(f"'{name}' has shape {both}.")
         if self.posterior and not self.posterior.keys() & shapes.keys():
-            raise InputError(
-                "The 'posterior' to simulate from has none of this model's parameters."
-            )
+            raise InputError("The 'posterior' to simulate from has none of the model's parameters.")
         return Truth(fixed, draws)
 
     def given(self, number: int | jax.Array) -> Data:
@@ -92,11 +83,9 @@ class Simulator(Rebuilt):
 
     def __call__(self, indices: Indices) -> Rows:
         """Return the simulated arguments and true values of these fits."""
-        word = np.random.SeedSequence([self.seed, 0]).generate_state(1)[0]
         with TRACING:
             simulate = self._compiled
-        words = np.stack([np.full(len(indices), word), indices], axis=1).astype(np.uint32)
-        stacks, truth, possible = in_batches(simulate, words, _BLOCK)
+        stacks, truth, possible = in_batches(simulate, key_words([self.seed, 0], indices), _BLOCK)
         if not possible.all():
             raise InputError(
                 f"The toy at index {indices[possible.argmin()]} cannot be simulated: its true "
@@ -107,8 +96,7 @@ class Simulator(Rebuilt):
     @cached_property
     def _compiled(self) -> Callable[[np.ndarray], tuple[Stacks, Stacks, np.ndarray]]:
         target, data = make_target(self.model, self.data), as_arrays(self.data)
-        roles, shapes = target.program.roles, target.shapes
-        truth = self.truth.checked({name: shapes[name] for name in target.program.latent})
+        roles, truth = target.program.roles, self.truth.checked(target)
         for name in set(roles.unnormalised) - truth.given(0).keys():
             raise InputError(f"'{name}' has no prior to draw from, so give its value in 'truth'.")
         if roles.prior and {*target.program.latent} - truth.given(0).keys():

@@ -48,7 +48,7 @@ def sample(
     # The Hessian, from differences of the gradient.
     slopes = guess.whiten_gradient(evaluated(guess.position(1e-3 * jnp.eye(size + 1, size)))[1])
     metric = guess.composed(jnp.zeros(size), inverse_root((slopes[-1] - slopes[:-1]) / 1e-3, 1e-4))
-    # Chains start close by, as a curved valley has steep sides.
+    # Chains start close by, as the density falls steeply beside a curved posterior.
     z = metric.position(0.3 * jax.random.normal(keys[1], (chains, size)))
     first = metric, Tuning(*jnp.array(Tuning.first(size, True))), z
     _, (z, divergences) = jax.lax.scan(window, first, jnp.arange(_WARM_WINDOWS - -draws // _WINDOW))
