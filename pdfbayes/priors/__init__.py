@@ -1,17 +1,12 @@
 """Priors that physicists need and NumPyro lacks; each is an ordinary NumPyro distribution."""
 
-from pdfbayes.priors.counting import counting_reference
-from pdfbayes.priors.fisher import fisher_information, jeffreys
-from pdfbayes.priors.histogram import Histogram, from_histogram
-from pdfbayes.priors.posterior import from_fit
-from pdfbayes.priors.split_normal import SplitNormal
+import lazy_loader
 
-__all__ = [
-    "Histogram",
-    "SplitNormal",
-    "counting_reference",
-    "fisher_information",
-    "from_fit",
-    "from_histogram",
-    "jeffreys",
-]
+_PUBLIC = {
+    "counting": ["counting_reference"],
+    "fisher": ["fisher_information", "jeffreys"],
+    "histogram": ["Histogram", "from_histogram"],
+    "posterior": ["from_fit"],
+    "split_normal": ["SplitNormal"],
+}
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs=_PUBLIC)

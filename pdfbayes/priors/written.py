@@ -63,7 +63,10 @@ def _made(family: Callable[..., dist.Distribution], arguments: object) -> dist.D
     if not isinstance(arguments, dict):
         listed = arguments if isinstance(arguments, list) else [arguments]
         arguments = inspect.signature(family).bind(*listed).arguments
-    given = {name: np.array(v) if isinstance(v, list) else v for name, v in arguments.items()}
+    given = {
+        name: np.array(value) if isinstance(value, list) or hasattr(value, "to_numpy") else value
+        for name, value in arguments.items()
+    }
     # People write 0 for 0.0, and some distributions cannot differentiate past an integer.
     for name, constraint in getattr(family, "arg_constraints", {}).items():
         if name in given and (is_dependent(constraint) or not constraint.is_discrete):

@@ -9,19 +9,19 @@ from pdfbayes.stats.blocks import BLOCKS, block_of, dispersion, half_samples, sc
 from pdfbayes.stats.density.antimodes import count_bounds, dips
 from pdfbayes.stats.density.unimodal import unimodal_parts
 from pdfbayes.stats.estimate import Estimate
-from pdfbayes.stats.estimators import is_integer, quantile
+from pdfbayes.stats.estimators import Chains, is_integer, quantile
 
 Interval = list[tuple[Estimate, Estimate]]
 
 _MOST_VALUES = 200  # beyond this, single values are too rare to be ranked by their counts
 
 
-def central_interval(draws: np.ndarray, level: float) -> Interval:
+def central_interval(draws: Chains, level: float) -> Interval:
     """Return the interval that leaves equal probability on either side."""
     return [(quantile(draws, (1 - level) / 2), quantile(draws, (1 + level) / 2))]
 
 
-def shape_of(draws: np.ndarray) -> "Density | Frequencies":
+def shape_of(draws: Chains) -> "Density | Frequencies":
     """Return the distribution of finite draws with shape (chain, draw), for modes and intervals."""
     flat = draws.ravel().astype(float)
     values, index = np.unique(flat, return_inverse=True)

@@ -6,11 +6,12 @@ dy/db = f(b) / f(√(b² + w²)) the density is f(√(b² + w²)), which is flat
 Far from zero, y is b plus a constant.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import CubicSpline
 
@@ -26,8 +27,8 @@ class PeakWidening(NamedTuple):
     """
 
     prior: BiasPrior
-    widths: Any  # (source,): w
-    coefficients: Any  # (source × interval, 4), highest power first
+    widths: Float[np.ndarray, "source"]  # w
+    coefficients: Float[np.ndarray, "source*interval 4"]  # highest power first
 
     @classmethod
     def tabulate(cls, prior: BiasPrior, widths: np.ndarray) -> "PeakWidening":
@@ -70,5 +71,5 @@ def _size(v: np.ndarray) -> np.ndarray:
 
 
 @jax.jit
-def _log_slope(prior: BiasPrior, widths: Any, bias: Any) -> jax.Array:
+def _log_slope(prior: BiasPrior, widths: jax.Array, bias: jax.Array) -> jax.Array:
     return prior.log_prob(jnp.sqrt(bias**2 + widths**2 + 1e-300)) - prior.log_prob(bias)

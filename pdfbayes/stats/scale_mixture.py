@@ -5,11 +5,12 @@ and standard deviation σ_s, the error on the error (G. Cowan, DIS 2006). Sampli
 makes a funnel, so s is integrated out for the sampler and drawn afterwards given b.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp
@@ -25,8 +26,8 @@ _SMALLEST_BIAS = 1e-5
 class BiasPrior(NamedTuple):
     """The density of each source's bias with its scale integrated out, as cubic splines."""
 
-    coefficients: Any  # (distinct σ_s × interval, 4), highest power first
-    offsets: Any  # (source,): where each source's spline starts
+    coefficients: Float[np.ndarray, "spline*interval 4"]  # highest power first
+    offsets: Int[np.ndarray, "source"]  # where each source's spline starts
 
     @classmethod
     def tabulate(cls, error_on_error: ArrayLike) -> "BiasPrior":
@@ -63,16 +64,16 @@ def _log_marginal(bias: np.ndarray, sigma: float) -> np.ndarray:
     return logsumexp(integrand, axis=1) + np.log(reach) - norm - np.log(2 * np.pi) / 2
 
 
-def _log_joint(v: np.ndarray, bias: np.ndarray, shape: Any) -> np.ndarray:
+def _log_joint(v: np.ndarray, bias: np.ndarray, shape: float) -> np.ndarray:
     """Return the log density of v = ln s given b, up to a constant; it is concave."""
     return shape * (v - np.expm1(v)) - v - bias**2 * np.exp(-2 * v) / 2
 
 
-def _slope(s: np.ndarray, bias: np.ndarray, shape: Any) -> np.ndarray:
+def _slope(s: np.ndarray, bias: np.ndarray, shape: float) -> np.ndarray:
     return shape * (1 - s) - 1 + (bias / s) ** 2
 
 
-def _conditional_peak(bias: np.ndarray, shape: Any) -> tuple[np.ndarray, np.ndarray]:
+def _conditional_peak(bias: np.ndarray, shape: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the mode of ln s given b, and the width from the curvature there."""
     # The mode solves shape s³ - (shape - 1) s² = b². Newton's method from above is monotone.
     linear, constant = 1 - 1 / shape, bias**2 / shape

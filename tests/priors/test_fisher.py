@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import pdfbayes as pb
 from pdfbayes import priors
+from pdfbayes.priors.formula import TOLERANCE
 from tests.priors.checks import KEY, assert_is, assert_moments, log_prob
 
 
@@ -56,7 +57,7 @@ def test_the_information_of_other_families_by_quadrature():
 
     truth = np.diag([2 * 0.5, 2 * 0.5, 0.7**2, np.sum(means / (1 + means / 5))])
     found = priors.fisher_information(measurements, [0.0, 1.0, 1.0, 1.0])
-    assert_allclose(found, truth, rtol=priors.formula.TOLERANCE, atol=1e-6)
+    assert_allclose(found, truth, rtol=TOLERANCE, atol=1e-6)
 
 
 @pytest.mark.parametrize(

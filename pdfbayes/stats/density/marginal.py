@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 from scipy.interpolate import PchipInterpolator
-from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri, softmax
 
 from pdfbayes.stats.density.unimodal import Unimodal, unimodal_parts
@@ -83,6 +82,8 @@ class _Curve(NamedTuple):
 
 def _curve(part: Unimodal, ess: float) -> _Curve:
     """Turn a density at each rank into one at each value, by integrating dx = du / f(u)."""
+    from scipy.ndimage import gaussian_filter1d  # slow to import
+
     tail = min(_TAIL_DRAWS / (ess * part.shares[0]), 0.1)
     angle = np.arcsin(np.sqrt(tail))
     u = np.sin(np.linspace(angle, np.pi / 2 - angle, _NODES)) ** 2
@@ -93,6 +94,7 @@ def _curve(part: Unimodal, ess: float) -> _Curve:
     smooth = partial(gaussian_filter1d, sigma=_NODES / 10)
     stretch = smooth(np.diff(places) / smooth(expected)) / smooth(expected / smooth(expected))
     nodes = np.append(0, np.cumsum(expected * stretch))
+    # It is anchored where the quantiles are known best.
     nodes += np.average(places - nodes, weights=(heights / heights.max()) ** 2 / (u * (1 - u)))
     kept = (nodes >= part.ordered[0]) & (nodes <= part.ordered[-1])
     nodes, heights = nodes[kept], (heights / np.append(stretch, stretch[-1]))[kept]

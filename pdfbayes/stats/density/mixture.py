@@ -18,6 +18,7 @@ _MOST_PRODUCTS = 10**7
 _PLANES = 4  # along which a component is tried in two halves
 
 Products = Float[np.ndarray, "draw one_and_z one_and_z"]
+ByComponent = Float[np.ndarray, "*batch component draw"]
 
 
 def products(z: Float[np.ndarray, "draw number"]) -> Products:
@@ -32,7 +33,7 @@ class Mixture(NamedTuple):
     sums: Float[np.ndarray, "*batch component one_and_z one_and_z"]
 
     @classmethod
-    def of(cls, shares: Float[np.ndarray, "*batch component draw"], terms: Products) -> "Mixture":
+    def of(cls, shares: ByComponent, terms: Products) -> "Mixture":
         """Return the mixture whose components hold these `shares` of each draw."""
         # A sliver of variance keeps a component from collapsing onto repeated draws.
         size = terms.shape[1]
@@ -51,7 +52,7 @@ class Mixture(NamedTuple):
         """Cholesky factors, with the mean in ``[1:, 0]`` and that of the covariance beside it."""
         return np.linalg.cholesky(self.sums / self.counts[..., None, None])
 
-    def log_terms(self, terms: Products) -> Float[np.ndarray, "*batch component draw"]:
+    def log_terms(self, terms: Products) -> ByComponent:
         """Return the log of count × density / φ(0), where φ is the unit normal."""
         means = self.sums / self.counts[..., None, None]
         # With the leading 1, this quadratic form is the squared Mahalanobis distance plus 1.
@@ -64,7 +65,7 @@ class Mixture(NamedTuple):
         return normalised(self.log_terms(terms))[1]
 
 
-def normalised(log_terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def normalised(log_terms: ByComponent) -> tuple[ByComponent, Float[np.ndarray, "*batch draw"]]:
     """Return each component's share of each draw, and the log of the sum over components."""
     top = log_terms.max(axis=-2, keepdims=True)
     # Subnormal numbers would slow everything down a hundredfold.
@@ -77,7 +78,7 @@ def fit_mixture(z: Float[np.ndarray, "draw number"], ess: float) -> tuple[Mixtur
     """Return the best mixture, and its penalised log likelihood less that of unit normals."""
     size, padded = z.shape[1], np.column_stack([np.ones(len(z)), z])
     best = grown = Mixture.of(np.ones((1, 1)), (padded.T @ padded)[None])
-    unit = -np.mean(z**2) * size / 2
+    unit = -np.mean(z**2) * size / 2  # the mean log density under unit normals
     merit = ess * (-size / 2 - np.log(np.diag(best.roots[0])).sum() - unit)
     if merit < PENALTY * size:  # no sign that the numbers depend on each other
         best = Mixture(len(z) * np.eye(size + 1)[None])
@@ -97,7 +98,7 @@ def fit_mixture(z: Float[np.ndarray, "draw number"], ess: float) -> tuple[Mixtur
 
 def _cells(z: Float[np.ndarray, "draw number"]) -> tuple[Float[np.ndarray, "cell"], Products]:
     """Return the count and the mean `products` in each occupied cell of a fine enough grid."""
-    # Any combination of the cells' coordinates with unrelated factors tells them apart.
+    # A combination of the cells' coordinates with unrelated factors tells them apart.
     factors = np.random.default_rng(0).random(z.shape[1])
     for width in 0.25 * 0.7 ** np.arange(20):
         _, cell, counts = np.unique(np.floor(z / width) @ factors, False, True, True)
@@ -110,7 +111,7 @@ def _cells(z: Float[np.ndarray, "draw number"]) -> tuple[Float[np.ndarray, "cell
 
 def _split(
     mixture: Mixture, counts: Float[np.ndarray, "cell"], cells: Products, rng: np.random.Generator
-) -> Float[np.ndarray, "component cell"]:
+) -> ByComponent:
     """Return the shares of each cell after halving the components that gain most by it."""
     log_terms = mixture.log_terms(cells)
     shares = normalised(log_terms)[0]
@@ -128,7 +129,7 @@ def _split(
 
 
 def _improved(
-    shares: Float[np.ndarray, "*batch component cell"],
+    shares: ByComponent,
     counts: Float[np.ndarray, "*batch cell"],
     cells: Products,
     steps: int,
