@@ -52,6 +52,8 @@ class Source:
         update does not share them unless it is told to.
     set_by
         ``{site: setting}`` for the sites whose priors `finish` relies on, and that take no other.
+    tolerance
+        By how much rounding may change the log density, when it is rebuilt on another machine.
     latest
         For an updated fit, the program of the data that were added last.
     recipe
@@ -67,6 +69,7 @@ class Source:
     own: tuple[str, ...] = ()
     set_by: Mapping[str, str] = field(default_factory=dict)
     plug_in: PlugIn | None = None
+    tolerance: float = 1e-6
     latest: Model | None = None
     recipe: Json | None = None
 
@@ -99,6 +102,7 @@ class Source:
             data=data,
             pointwise=pointwise,
             plug_in=self.plug_in and self.plug_in._replace(arguments=with_other_values),
+            tolerance=self.tolerance + later.tolerance,
             latest=later.model,
             recipe=recipe,
         )

@@ -118,6 +118,7 @@ def _source(problem: Problem) -> Source:
         own=("bias", "correlation", "linked_scale", "linked_bias"),
         set_by={"bias": "error_on_error", "scale": "error_on_error"},
         plug_in=t0,
+        tolerance=0.02,  # rounding decides which of the least directions the compression keeps
     )
 
 
