@@ -15,7 +15,7 @@ import numpy as np
 
 from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.models.pdf.closure.simulation import simulate
-from pdfbayes.models.pdf.data import Observables
+from pdfbayes.models.pdf.data.observables import Observables
 from pdfbayes.models.pdf.fast.program import pdf_model
 from pdfbayes.models.pdf.problem import Problem, prepare
 from pdfbayes.models.pdf.settings import PdfSettings

@@ -73,8 +73,8 @@ def _check_energy(sqrt_s: float) -> None:
 
 @functools.lru_cache(32)
 def _forms(process: Process, sqrt_s: float) -> tuple[Form, dict[str, Form]]:
-    born = collider.luminosity_form((process.mass / sqrt_s) ** 2)
-    return born, collider.correction_forms(process, sqrt_s)
+    tau = (process.mass / sqrt_s) ** 2
+    return collider.luminosity_form(tau), collider.correction_forms(process, sqrt_s)
 
 
 def _contract(factors: Pairs, form: Form, xf: Evolved) -> Draws:

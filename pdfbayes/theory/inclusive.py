@@ -39,8 +39,11 @@ def dis_theory(at: Kinematics) -> DisTheory:
     if not new.any():
         return shipped.select(index)
     order = np.argsort(np.argsort(new, kind="stable"))
-    kept, built = shipped.select(index[~new]), _cached(at.select(new))
-    return kept.join(built).select(order)
+    rest = at.select(new)
+    points = np.array([rest.x, rest.q2, rest.y]).tobytes() + _coordinates(rest)[:, 3:].tobytes()
+    name = f"dis-theory-{TABLE_VERSION}-{hashlib.sha256(points).hexdigest()[:24]}.npz"
+    built = cached(name, DisTheory, lambda: _build(rest))
+    return shipped.select(index[~new]).join(built).select(order)
 
 
 def build_shipped(at: Kinematics, path: Path) -> None:
@@ -58,12 +61,6 @@ def _coordinates(at: Kinematics) -> Float[np.ndarray, "point axis"]:
     logarithms = np.log([at.x, at.q2, np.where(at.y > 0, at.y, 1.0)])
     kinds = [at.exchange == "NC", at.exchange == "CC", at.observable == "F2", at.observable == "FL"]
     return np.column_stack([*logarithms, at.lepton_charge, at.neutrons, *kinds])
-
-
-def _cached(at: Kinematics) -> DisTheory:
-    points = np.array([at.x, at.q2, at.y]).tobytes() + _coordinates(at)[:, 3:].tobytes()
-    name = f"dis-theory-{TABLE_VERSION}-{hashlib.sha256(points).hexdigest()[:24]}.npz"
-    return cached(name, DisTheory, lambda: _build(at))
 
 
 def _build(at: Kinematics) -> DisTheory:

@@ -15,10 +15,10 @@ from scipy.integrate import quad
 from pdfbayes import InputError
 from pdfbayes.models.pdf.build import shipped_points
 from pdfbayes.models.pdf.covariance import Errors
-from pdfbayes.models.pdf.data.catalogue import read_entry
+from pdfbayes.models.pdf.data.assembly import read_entry
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.models.pdf.settings import DataEntry
 from pdfbayes.physics.dis import Kinematics, target_mass_weights
-from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.tables import Scheme
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory import inclusive

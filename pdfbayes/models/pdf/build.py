@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 
 from pdfbayes.errors import InputError
-from pdfbayes.models.pdf.data.catalogue import EXPERIMENTS, read_entry
+from pdfbayes.models.pdf.data.assembly import EXPERIMENTS, read_entry
 from pdfbayes.models.pdf.data.cuts import passes
 from pdfbayes.models.pdf.settings import DataEntry
 from pdfbayes.physics.dis import Kinematics

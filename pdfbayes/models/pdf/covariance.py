@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 
-from pdfbayes.physics.measurements import Measurements
+from pdfbayes.models.pdf.data.measurements import Measurements
 
 
 @dataclass(frozen=True)

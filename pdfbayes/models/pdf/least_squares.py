@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 
 from pdfbayes.errors import ModelError
 from pdfbayes.models.pdf.covariance import Errors
-from pdfbayes.models.pdf.data import Observables
+from pdfbayes.models.pdf.data.observables import Observables
 from pdfbayes.models.pdf.forms import Form, residual
 from pdfbayes.models.pdf.priors import Priors, violations
 from pdfbayes.models.pdf.theory import Theory

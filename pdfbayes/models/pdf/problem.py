@@ -11,6 +11,7 @@ from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.functions import load_function
 from pdfbayes.models.pdf.covariance import Errors
 from pdfbayes.models.pdf.data.assembly import assemble, read_cut
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.models.pdf.data.observables import Observables
 from pdfbayes.models.pdf.fast.biases import Biases, Linked
 from pdfbayes.models.pdf.fast.likelihood import Compressed, compress
@@ -21,7 +22,6 @@ from pdfbayes.models.pdf.priors import FormPrior, Prior, Priors, positivity_map
 from pdfbayes.models.pdf.settings import DataEntry, NormalPrior, PdfSettings
 from pdfbayes.models.pdf.sources import Sources, describe_sources
 from pdfbayes.physics.evolution import ALPHA_S_NODES
-from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.tables import check_coupling
 from pdfbayes.types import Data
 

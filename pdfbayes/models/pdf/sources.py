@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from pdfbayes.errors import InputError, unknown
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.models.pdf.settings import CorrelationPrior
 from pdfbayes.models.pdf.theory import Numbers
-from pdfbayes.physics.measurements import Measurements
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 from jaxtyping import Array, Float
 
-from pdfbayes.models.pdf.data.observables import Composite, Observables
+from pdfbayes.models.pdf.data.observables import OPERATIONS, Composite, Observables
 from pdfbayes.physics.evolution import ALPHA_S_NODES
-from pdfbayes.physics.operations import OPERATIONS
 from pdfbayes.physics.tables import coupling_weights
 
 Numbers: TypeAlias = np.ndarray | Array  # prepared in NumPy, and traced within a program

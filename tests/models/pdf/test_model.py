@@ -6,7 +6,7 @@ from numpyro.infer.util import log_density
 from scipy import special, stats
 
 import pdfbayes as pb
-from pdfbayes.models.pdf.data import assemble
+from pdfbayes.models.pdf.data.assembly import assemble
 from pdfbayes.models.pdf.forms.residual import coefficient_width
 from pdfbayes.models.pdf.priors import POSITIVE_X
 from pdfbayes.models.pdf.settings import PdfSettings

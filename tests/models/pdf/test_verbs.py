@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import pdfbayes as pb
-from pdfbayes.models.pdf.data import assemble
+from pdfbayes.models.pdf.data.assembly import assemble
 from pdfbayes.models.pdf.settings import PdfSettings
 from tests.models.pdf.linear import (
     LINEAR,

@@ -5,11 +5,11 @@ from jaxtyping import Float
 from pydantic import Field
 
 from pdfbayes.errors import InputError, unknown
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.models.pdf.forms import FORMS
 from pdfbayes.models.pdf.problem import Inputs, Problem
 from pdfbayes.models.pdf.settings import PdfSettings
 from pdfbayes.physics.evolution import ALPHA_S_NODES
-from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.settings import Settings
 from pdfbayes.theory import reference

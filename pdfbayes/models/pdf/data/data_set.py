@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.physics.dis import Kinematics, PerPoint
-from pdfbayes.physics.measurements import Measurements
 
 Mask = Bool[np.ndarray, "point"]
 Edges = Float[np.ndarray, "point 2"]
@@ -24,7 +24,7 @@ class Recipe:
     Attributes
     ----------
     operation
-        A key of `physics.operations.OPERATIONS`.
+        A key of `observables.OPERATIONS`.
     operands
         The names of each operand's tables; empty where the data name no theory files.
     normalization

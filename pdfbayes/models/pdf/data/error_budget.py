@@ -9,8 +9,8 @@ from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import numbered
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.physics.dis import PerPoint
-from pdfbayes.physics.measurements import Measurements
 from pdfbayes.stats.definiteness import SINGULAR, smallest_eigenvalue
 
 Matrix = Float[np.ndarray, "point point"]

@@ -1,16 +1,35 @@
 """Measurements with the exact theory that predicts them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.physics.dis import PerPoint
-from pdfbayes.physics.measurements import Measurements
-from pdfbayes.physics.operations import OPERATIONS
 from pdfbayes.physics.tables import Draws, InputXf, Table
 from pdfbayes.theory.grids import Convolution
+from pdfbayes.types import PyTree
+
+
+def _ratio_of_sums(*operands: PyTree) -> PyTree:
+    half = len(operands) // 2
+    return sum(operands[:half]) / sum(operands[half:])
+
+
+# The names and meanings are those of NNPDF's validphys (`convolution.OP`), which nnpdf-data uses.
+# Each takes one NumPy or JAX array for each operand, with the bins along the last axis.
+OPERATIONS: dict[str, Callable[..., PyTree]] = {
+    "NULL": lambda only: only,
+    "RATIO": lambda above, below: above / below,
+    "ASY": lambda plus, minus: (plus - minus) / (plus + minus),
+    "ADD": lambda first, second: first + second,
+    "SMT": lambda *operands: sum(operands),
+    "SMN": _ratio_of_sums,
+    "COM": _ratio_of_sums,
+}
+OPERAND_COUNTS = {"NULL": 1, "RATIO": 2, "ASY": 2, "ADD": 2, "SMT": 10, "SMN": 4, "COM": 20}
 
 
 @dataclass(frozen=True)

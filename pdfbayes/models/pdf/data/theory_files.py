@@ -6,9 +6,8 @@ import numpy as np
 
 from pdfbayes.errors import InputError
 from pdfbayes.models.pdf.data.data_set import DataSet, Edges, Mask
-from pdfbayes.models.pdf.data.observables import Operand
+from pdfbayes.models.pdf.data.observables import OPERAND_COUNTS, Operand
 from pdfbayes.models.pdf.settings import DataEntry
-from pdfbayes.physics.operations import OPERAND_COUNTS
 from pdfbayes.physics.xgrid import Selection
 from pdfbayes.theory.grids import Convolution, read_convolutions
 

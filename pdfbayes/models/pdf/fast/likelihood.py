@@ -19,7 +19,7 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Bool, Float
 
 from pdfbayes.models.pdf.covariance import Errors
-from pdfbayes.models.pdf.data import Observables
+from pdfbayes.models.pdf.data.observables import Observables
 from pdfbayes.models.pdf.sources import Sources
 from pdfbayes.models.pdf.theory import Numbers, Theory
 from pdfbayes.physics.tables import coupling_weights

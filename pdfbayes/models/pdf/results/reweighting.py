@@ -12,12 +12,11 @@ from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.models.pdf.covariance import Errors
-from pdfbayes.models.pdf.data import assemble
-from pdfbayes.models.pdf.data.assembly import refuse_repeats
+from pdfbayes.models.pdf.data.assembly import assemble, refuse_repeats
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.models.pdf.results.partons import input_draws
 from pdfbayes.models.pdf.settings import DataSettings
 from pdfbayes.models.pdf.sources import describe_sources
-from pdfbayes.physics.measurements import Measurements
 from pdfbayes.physics.tables import Draws
 from pdfbayes.stats.resampling import systematic
 from pdfbayes.types import Json
@@ -71,8 +70,7 @@ def reweight(fit: Fit, data: object, *, ess: float = 400, seed: int = 0, **choic
             f"Only {remaining:.0f} effective draws of {len(xf)} would remain, and {options.ess:g} "
             "are needed: the new data say too much, or disagree with the fit. Fit them together."
         )
-    record = {"settings": settings.model_dump(), "ess": remaining, "n_points": len(new.where)}
-    record["notes"] = new.notes
+    record = {"settings": settings.model_dump(), "ess": remaining, "notes": new.notes}
     return _resampled(fit, posterior, weights, record, rng)
 
 
@@ -155,7 +153,7 @@ def _resampled(
         "verdict": asdict(verdict),
         "reweighting": record,
         "results": {"notes": record["notes"]},
-        "highlights": {"Reweighted by": f"{record['n_points']} new point(s)"},
+        "highlights": {"Reweighted by": f"new data, which leave {remaining:.0f} effective draws"},
     }
     tree.attrs = {name: value for name, value in fit.tree.attrs.items() if name != "card"}
     tree.attrs |= {name: json.dumps(value) for name, value in stored.items()}

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from pdfbayes.models.pdf.closure.simulation import simulate
-from pdfbayes.models.pdf.data import assemble
+from pdfbayes.models.pdf.data.assembly import assemble
 from pdfbayes.models.pdf.problem import prepare
 from pdfbayes.models.pdf.settings import PdfSettings
 from pdfbayes.physics.xgrid import GRID

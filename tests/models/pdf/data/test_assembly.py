@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pdfbayes as pb
-from pdfbayes.models.pdf.data import assemble
+from pdfbayes.models.pdf.data.assembly import assemble
 from pdfbayes.models.pdf.problem import prepare
 from pdfbayes.models.pdf.settings import PdfSettings
 from pdfbayes.physics.evolution import ALPHA_S_NODES

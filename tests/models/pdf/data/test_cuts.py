@@ -4,7 +4,7 @@ import yaml
 
 from pdfbayes import InputError
 from pdfbayes.models.pdf.data import cuts
-from pdfbayes.models.pdf.data.catalogue import read_entry
+from pdfbayes.models.pdf.data.assembly import read_entry
 from pdfbayes.models.pdf.settings import DataEntry
 from pdfbayes.physics.dis import NUCLEON_MASS
 from tests.models.pdf.data.test_assembly import CC_SET, assembled

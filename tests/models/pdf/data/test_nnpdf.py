@@ -10,8 +10,8 @@ import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pdfbayes.errors import InputError
+from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.models.pdf.data.nnpdf import read_nnpdf
-from pdfbayes.physics.measurements import Measurements
 from tests.models.pdf.data.comparisons import (
     HERA,
     assert_same_covariance,

@@ -9,7 +9,7 @@ from numpyro.infer.util import log_density
 from scipy import special, stats
 
 import pdfbayes as pb
-from pdfbayes.models.pdf.data import Observables
+from pdfbayes.models.pdf.data.observables import Observables
 from pdfbayes.models.pdf.problem import prepare
 from pdfbayes.models.pdf.settings import PdfSettings
 from pdfbayes.models.pdf.sources import describe_sources

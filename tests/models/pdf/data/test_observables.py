@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pdfbayes.physics.operations import OPERAND_COUNTS, OPERATIONS
+from pdfbayes.models.pdf.data.observables import OPERAND_COUNTS, OPERATIONS
 
 
 @pytest.mark.parametrize(
