@@ -31,8 +31,10 @@ from timing import timed
 
 from pdfbayes.engine.target.program import make_target
 from pdfbayes.models.combination import fitting as combination
-from pdfbayes.models.double_beta import problem as double_beta
+from pdfbayes.models.double_beta import inputs as double_beta
 from pdfbayes.models.double_beta.data import read_partitions
+from pdfbayes.models.double_beta.fast import fast_model, prepare
+from pdfbayes.models.double_beta.isotopes import ISOTOPES
 from pdfbayes.stats.diagnostics import diagnose
 from pdfbayes.stats.estimators import quantile
 
@@ -53,8 +55,11 @@ def gerda_files(data: Path) -> dict[str, list[Path]]:
 def gerda(data: Path) -> None:
     """Time the limit to 1%."""
     files = gerda_files(data)
-    prepared = double_beta.prepare(double_beta.DoubleBetaSettings.parse(files))
-    of, k, energy = prepared.search.of, prepared.partition, prepared.energy
+    prepared = double_beta.read(double_beta.DoubleBetaSettings.parse(files))
+    table = pd.concat(map(read_partitions, files["partitions"])).query("exposure > 0")
+    of = {name: column.to_numpy() for name, column in table.items()}
+    of["background"] = prepared.partitions.background_of[prepared.partitions.window]
+    k, energy = prepared.partition, prepared.energy
     owners, slot = np.unique(k, return_inverse=True)
 
     def plain() -> None:
@@ -89,7 +94,7 @@ def gerda(data: Path) -> None:
         print(f"  ratio {theirs / ours:.1f}")
     years, *times = timed(lambda: pb.half_life_limit(**files))
     print(f"  ratio {theirs / report('pb.half_life_limit', 1e27 / years, 0, *times):.1f}")
-    fit, *times = timed(lambda: pb.fit(prepared.model, prepared.arguments, ess=10_000))
+    fit, *times = timed(lambda: pb.fit(fast_model, prepared.arguments, ess=10_000))
     limit = fit.upper_limit("signal", 0.9)
     print(f"  ratio {theirs / report('Sampling alone', limit, limit.error / limit, *times):.1f}")
 
@@ -112,17 +117,15 @@ def gradient_time(model: Any, arguments: dict[str, Any]) -> float:
 def scaling(data: Path) -> None:
     """Time a gradient with ten times the partitions, and ten times the measurements."""
     files, times = gerda_files(data), []
-    first = double_beta.prepare(double_beta.DoubleBetaSettings.parse(files))
+    first = double_beta.read(double_beta.DoubleBetaSettings.parse(files))
     table = [read_partitions(path) for path in files["partitions"]]
     for copies in (1, 10):
         rows = pd.concat(table * copies, ignore_index=True)
-        search = double_beta.Search.make(rows, first.search.isotope, "flat")
-        partition = (first.partition + len(first.search.spans) * np.arange(copies)[:, None]).ravel()
-        events = search.events(np.tile(first.energy, copies), partition)
+        p = double_beta.Partitions.of(rows, ISOTOPES["Ge76"], "flat")
+        partition = (first.partition + len(first.detectors) * np.arange(copies)[:, None]).ravel()
+        events = prepare(p, partition, np.tile(first.energy, copies))
         times.append(
-            gradient_time(
-                first.model, first.arguments | {"events": events, "totals": search.totals}
-            )
+            gradient_time(fast_model, {**first.arguments, "events": events, "partitions": p})
         )
     print(f"412 and 4120 partitions: {times[0]:.1f} and {times[1]:.1f} µs")
     times = []

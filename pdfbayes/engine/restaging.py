@@ -69,7 +69,9 @@ def target_of(fit: Fit) -> Target:
         same = all(np.shape(first[name]) == shapes[name] for name in first)
     if same:
         found = jax.jit(lambda values: sites.log_density_at(target.model, values))(first)
-        same = np.isclose(found, fit.sampling["log_density_check"], rtol=1e-9, atol=source.tolerance)
+        same = np.isclose(
+            found, fit.sampling["log_density_check"], rtol=1e-9, atol=source.tolerance
+        )
     if not same:
         raise InputError(
             "The model or its data are not those that were fitted, or have changed since: they "

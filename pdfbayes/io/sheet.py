@@ -80,8 +80,9 @@ class Sheet:
 
     def allow(self, *keys: str) -> None:
         """Refuse any other column, unless its heading starts with "ignore:"."""
-        for title, _ in self.columns():
-            if key_of(title) not in keys and not key_of(title).startswith("ignore:"):
+        others = [t for t in self.header if key_of(t) not in keys]
+        for title, _ in self.columns() if others else ():
+            if title in others and not key_of(title).startswith("ignore:"):
                 absent = [key for key in keys if key not in map(key_of, self.header)]
                 raise InputError(
                     f"{self.path}: {unknown('column', title, absent)} To leave it out, rename it "

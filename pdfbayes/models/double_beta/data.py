@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,12 @@ from pdfbayes.io.cells import Cell, demand, is_number, numbers
 from pdfbayes.io.documents import read_json
 from pdfbayes.io.sheet import Sheet, key_of, name_and_unit, read_sheet
 from pdfbayes.settings import Record
+from pdfbayes.types import Json
 
 FWHM = 2.3548200450309493  # in standard deviations
 
-Table = Path | str | list[dict[str, Any]]  # a file, or its rows
+Table = Path | str | list[Json]  # a file, or its rows
+Window = tuple[tuple[float, ...], ...]  # its ranges in keV
 _TIMES = ("timestamp", "time", "date")
 # By column: its other names, its default if it has one, and its unit.
 _NUMBERS: dict[str, tuple[tuple[str, ...], float | None, str]] = {
@@ -35,36 +37,49 @@ _NUMBERS: dict[str, tuple[tuple[str, ...], float | None, str]] = {
     "sigma": ((), 1.0, "kev"),
 }
 _GROUPS = {"background": ("bkg_name", "background"), "efficiency_group": ("efficiency_group_name",)}
-_OTHERS = ["experiment", "detector", "start_ts", "start", "end_ts", "end", "part_name", "name"]
-_OTHERS += ["comment", "note", *(key for keys in _GROUPS.values() for key in keys)]
+_LABELS = ("experiment", "detector")
+_REMARKS = ("part_name", "name", "comment", "note", "run", "period", "id", "event", "event_id")
+# LEGEND's files list the factors of eff_tot beside it.
+_FACTORS = ("psd", "qc", "lar", "active_volume", "containment")
+_COLUMNS = [key for name, (others, *_) in _NUMBERS.items() for key in (name, *others)]
+_COLUMNS += ["start_ts", "start", "end_ts", "end", *_LABELS, *_REMARKS]
+_COLUMNS += [f"eff_{factor}{end}" for factor in _FACTORS for end in ("", "_sigma")]
 
 
-class _Group(Record):
+class _Described(Record, extra="forbid"):
+    comment: object = None
+    description: object = None
+
+
+class _Events(_Described):
+    events: list[Json]
+
+
+class _Group(_Described):
     range: list[tuple[float, float]] = Field(min_length=1)
     bkg_name: str
     model: str = "uniform"
-    signal_name: str = "gaussian"
+    signal_name: Literal["gaussian", "gaussian_plus_lowetail"] = "gaussian"
     efficiency_group_name: str = "all"
 
 
-class _Partitions(Record):
+class _Partitions(_Described):
     fit_groups: dict[str, _Group]
-    partitions: dict[str, Any]
+    partitions: dict[str, list[Json]]
 
 
 def read_events(given: Table) -> pd.DataFrame:
     """Return `energy`, and `experiment`, `detector` and `time` as far as the file has them."""
     if isinstance(given, list):
-        sheet = Sheet.of("'events'", _records("'events'", given, "its rows"), "row")
+        sheet = Sheet.of("'events'", given, "row")
     elif (path := Path(given)).suffix.lower() == ".json":
-        content = read_json(path)
-        listed = content.get("events") if isinstance(content, dict) else None
-        sheet = Sheet.of(path, _records(path, listed, "'events'"), "event")
+        sheet = Sheet.of(path, _Events.read(read_json(path), path).events, "event")
     else:
-        sheet = read_sheet(path, ("energy", "experiment", "detector", *_TIMES), empty=True)
+        sheet = read_sheet(path, ("energy", *_LABELS, *_TIMES), empty=True)
+    sheet.allow("energy", *_LABELS, *_TIMES, *_REMARKS)
     _check_unit(sheet, ("energy",), "kev")
     times = sheet.find(*_TIMES)
-    columns = {"energy": numbers(sheet.path, sheet.require("energy")), **_labels(sheet)}
+    columns: Json = {"energy": numbers(sheet.path, sheet.require("energy")), **_labels(sheet)}
     columns["time"] = _seconds(sheet.path, times) if times else np.nan
     return pd.DataFrame(columns | {"place": _places(sheet)})
 
@@ -74,26 +89,20 @@ def read_partitions(given: Table) -> pd.DataFrame:
     if isinstance(given, list):
         if not given:
             raise InputError("'partitions' has no rows.")
-        return _from_table(
-            Sheet.of("'partitions'", _records("'partitions'", given, "its rows"), "row")
-        )
+        return _from_table(Sheet.of("'partitions'", given, "row"))
     if (path := Path(given)).suffix.lower() != ".json":
         return _from_table(read_sheet(path, ("exposure", "detector", "eff_tot", "efficiency")))
     file, tables = _Partitions.read(read_json(path), path), []
     for name, listed in file.partitions.items():
         if name not in file.fit_groups:
             raise InputError(f"{path}: {unknown('fit group', name, file.fit_groups)}")
-        group, shapes = file.fit_groups[name], ("gaussian", "gaussian_plus_lowEtail")
-        if group.signal_name not in shapes:
-            raise InputError(
-                f"{path}, {name!r}: {unknown('signal_name', group.signal_name, shapes)}"
-            )
-        if group.model.lower() not in ("uniform", "flat"):
+        if (group := file.fit_groups[name]).model.lower() not in ("uniform", "flat"):
             raise InputError(
                 f"{path}, {name!r}: the model is {group.model!r}. Write 'uniform' here, and choose "
                 "the shape with the card's 'background'."
             )
-        sheet = Sheet.of(path, _records(path, listed, repr(name)), f"{name!r}, partition")
+        sheet = Sheet.of(path, listed, f"{name!r}, partition")
+        sheet.allow(*_COLUMNS)
         table = _partitions(sheet, group.signal_name != "gaussian")
         table["window"] = [checked_window(group.range, f"{path}, {name!r}: the range")] * len(table)
         tables.append(
@@ -105,11 +114,7 @@ def read_partitions(given: Table) -> pd.DataFrame:
 
 
 def _from_table(sheet: Sheet) -> pd.DataFrame:
-    known = [*(key for name, (more, *_) in _NUMBERS.items() for key in (name, *more)), *_OTHERS]
-    for title, _ in sheet.columns():
-        if key_of(title) not in known and not key_of(title).startswith("ignore:"):
-            absent = [key for key in known if not sheet.find(key)]
-            raise InputError(f"{sheet.path}: {unknown('column', title, absent)}")
+    sheet.allow(*_COLUMNS, *(key for keys in _GROUPS.values() for key in keys))
     table = _partitions(sheet, bool(sheet.find("frac")))
     for name, keys in _GROUPS.items():
         cells = sheet.find(*keys) or []
@@ -118,7 +123,7 @@ def _from_table(sheet: Sheet) -> pd.DataFrame:
     return table.assign(window=None)
 
 
-def checked_window(ranges: Sequence[Sequence[float]], what: str) -> tuple[tuple[float, ...], ...]:
+def checked_window(ranges: Sequence[Sequence[float]], what: str) -> Window:
     """Return energy ranges in rising order, if they are apart."""
     window = tuple(sorted(map(tuple, ranges)))
     if any(low >= high for low, high in window) or (np.diff(np.ravel(window)) < 0).any():
@@ -128,14 +133,8 @@ def checked_window(ranges: Sequence[Sequence[float]], what: str) -> tuple[tuple[
     return window
 
 
-def _records(path: Path | str, listed: Any, what: str) -> list[dict[str, Any]]:
-    if not (isinstance(listed, list) and all(isinstance(each, dict) for each in listed)):
-        raise InputError(f"{path} must have a list of objects under {what}.")
-    return listed
-
-
-def _labels(sheet: Sheet) -> dict[str, Any]:
-    found = {name: sheet.find(name) for name in ("experiment", "detector")}
+def _labels(sheet: Sheet) -> dict[str, list[str] | None]:
+    found = {name: sheet.find(name) for name in _LABELS}
     return {name: [c.text for c in cells] if cells else None for name, cells in found.items()}
 
 
@@ -150,33 +149,36 @@ def _check_unit(sheet: Sheet, keys: tuple[str, ...], unit: str) -> None:
 
 
 def _partitions(sheet: Sheet, tailed: bool) -> pd.DataFrame:
-    path, columns = sheet.path, _labels(sheet)
+    path, present = sheet.path, {*map(key_of, sheet.header)}
+    columns: Json = _labels(sheet)
+    # In ZeroNuFit's files a group's signal_name decides, and in tables a column 'frac' does.
+    needed = ("frac", "tau", "sigma")[: 2 + sheet.noun.endswith("partition")] if tailed else ()
+    if not tailed and (cells := sheet.find("frac") or sheet.find("tau") or sheet.find("sigma")):
+        idle = np.array([not cell.text.strip("0.") for cell in cells])
+        demand(path, cells, idle, "is for a tail, which needs 'frac', and in JSON its signal_name")
     for name, (others, default, unit) in _NUMBERS.items():
         _check_unit(sheet, (name, *others), unit)
-        of_tail = name in ("frac", "tau", "sigma")
-        needed = (
-            default is None
-            or (tailed and name in ("frac", "tau"))
-            or (tailed and sheet.noun.endswith("partition") and of_tail)
-        )
-        cells = sheet.require(name, *others) if needed else sheet.find(name, *others)
-        if cells is None or (of_tail and not tailed):
-            columns[name] = np.full(len(sheet.rows), default)
+        keys = [key for key in (name, *others) if key in present]
+        if not keys and (default is None or name in needed):
+            sheet.require(name)
+        if not keys or (name in ("frac", "tau", "sigma") and not tailed):
+            columns[name] = np.full(len(sheet.rows), default or 0.0)
             continue
-        # The error of an efficiency could be relative or absolute, and so takes no percentage.
-        percent = np.array([name == "eff_tot" and cell.text.endswith("%") for cell in cells], bool)
-        bare = [
-            c._replace(text=c.text[:-1].strip()) if p else c
-            for c, p in zip(cells, percent, strict=True)
-        ]
-        values = numbers(path, bare) / np.where(percent, 100, 1)
-        demand(path, cells, (values >= 0) | (name == "bias"), "is negative")
-        demand(path, cells, (values <= 1) | (name not in ("eff_tot", "frac")), "is above 1")
-        columns[name] = values / (
-            FWHM if others[:1] and "fwhm" in others[0] and sheet.find(*others) else 1
-        )
-        if name in ("width", "tau", "sigma"):
-            demand(path, cells, (values > 0) | (columns["exposure"] == 0), "must be positive")
+        for key in reversed(keys):  # the last is the one that counts
+            cells, before = sheet.require(key), columns.get(name)
+            # The error of an efficiency could be relative or absolute, and so takes no percentage.
+            percent = np.array([name == "eff_tot" and c.text.endswith("%") for c in cells])
+            if percent.any():
+                cells = [c._replace(text=c.text.removesuffix("%").strip()) for c in cells]
+            values = numbers(path, cells) / np.where(percent, 100, 1)
+            columns[name] = values = values / (FWHM if key.startswith("fwhm") else 1)
+            demand(path, cells, (values >= 0) | (name == "bias"), "is negative")
+            demand(path, cells, (values <= 1) | (name not in ("eff_tot", "frac")), "is above 1")
+            if name in ("width", "tau", "sigma"):
+                demand(path, cells, (values > 0) | (columns["exposure"] == 0), "must be positive")
+            if before is not None:  # each may be rounded, and a FWHM taken as 2.35 widths
+                same = np.isclose(values, before, 0.01, 0.008 * name.startswith("width"))
+                demand(path, cells, same, f"contradicts that row's {keys[1]!r}")
     for name, default in (("start", -np.inf), ("end", np.inf)):
         cells = sheet.find(f"{name}_ts", name)
         columns[name] = _seconds(path, cells) if cells else np.full(len(sheet.rows), default)

@@ -4,32 +4,35 @@ import os
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-import numpyro.distributions as dist
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from pdfbayes.errors import unknown
 from pdfbayes.io.histograms import Given
 from pdfbayes.io.sheet import rows_of
-from pdfbayes.models.double_beta.exact import SignalPrior
 from pdfbayes.models.double_beta.isotopes import ISOTOPES, Isotope
-from pdfbayes.models.double_beta.model import Priors
+from pdfbayes.models.double_beta.quadrature import SignalPrior
+from pdfbayes.models.double_beta.shapes import Shape
 from pdfbayes.settings import Positive, Settings, listed, located
+from pdfbayes.types import Json
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-def _tables(value: Any, info: ValidationInfo) -> Any:
+def _tables(value: object, info: ValidationInfo) -> object:
     """Return each table as the path of its file, or as a list of its rows."""
     entries = [rows_of(entry) for entry in listed(value)]
-    if not all(isinstance(entry, str | os.PathLike | list) for entry in entries):
+    are_rows = [isinstance(e, list) and all(isinstance(r, dict) for r in e) for e in entries]
+    if not all(
+        r or isinstance(e, str | os.PathLike) for e, r in zip(entries, are_rows, strict=True)
+    ):
         raise ValueError("it must be a file, a DataFrame, {heading: column}, or a list of those")
     return [e if isinstance(e, list) else str(located(Path(e), info)) for e in entries]
 
 
-Tables = Annotated[Any, AfterValidator(_tables)]
+Tables = Annotated[list[str | list[Json]], PlainValidator(_tables)]
 
 
 class IsotopeSettings(Settings):
@@ -42,7 +45,7 @@ class IsotopeSettings(Settings):
     matrix_elements: tuple[Positive, Positive] | None = None
 
 
-def _isotope(value: Any) -> Any:
+def _isotope(value: object) -> object:
     given = {"name": value} if isinstance(value, str) else value
     if not isinstance(given, dict):
         return value
@@ -57,7 +60,7 @@ def _isotope(value: Any) -> Any:
     return given
 
 
-def _window(value: Any) -> Any:
+def _window(value: object) -> object:
     return [value] if isinstance(value, list | tuple) and np.ndim(value[:1]) == 1 else value
 
 
@@ -97,7 +100,7 @@ class DoubleBetaSettings(Settings):
     signal_prior: Literal["flat", "inverse_sqrt", "log_uniform"] = "flat"
     signal_min: Positive = 0.01
     signal_max: Positive = 1000.0
-    background: Literal["flat", "linear", "exponential"] = "flat"
+    background: Shape = "flat"
     background_max: Positive = 0.1
     background_prior: Expected | None = None
     limit_level: float = Field(0.90, gt=0, lt=1)
@@ -123,21 +126,6 @@ class DoubleBetaSettings(Settings):
 
     @property
     def signal(self) -> SignalPrior:
-        """The signal's prior, for quadrature."""
+        """The signal's prior."""
         low = self.signal_min if self.signal_prior == "log_uniform" else 0.0
         return SignalPrior(self.signal_prior, low, self.signal_max)
-
-    @property
-    def priors(self) -> Priors:
-        """The priors, for the programs."""
-        signal: dist.Distribution = dist.Uniform(0.0, self.signal_max)
-        if self.signal_prior == "log_uniform":
-            signal = dist.LogUniform(self.signal_min, self.signal_max)
-        elif self.signal_prior == "inverse_sqrt":
-            stretch = dist.transforms.AffineTransform(
-                0.0, self.signal_max, dist.constraints.unit_interval
-            )
-            signal = dist.TransformedDistribution(dist.Beta(0.5, 1.0), stretch)
-        if given := self.background_prior:
-            return Priors(signal, dist.TruncatedNormal(given.mean, given.sd, low=0.0))
-        return Priors(signal, dist.Uniform(0.0, self.background_max))

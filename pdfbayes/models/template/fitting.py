@@ -7,24 +7,25 @@ import jax
 import numpy as np
 import xarray as xr
 
-from pdfbayes.engine import analysis
+from pdfbayes.engine import analysis, modes
 from pdfbayes.engine.batches.parts import Part
 from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.extension import extend
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import Source
+from pdfbayes.engine.target.program import make_target
 from pdfbayes.engine.tree import Labels, stored_name
 from pdfbayes.errors import InputError, ModelError, quietly
 from pdfbayes.models.template import results
 from pdfbayes.models.template.fast import NUISANCE
-from pdfbayes.models.template.impacts import without_systematics
+from pdfbayes.models.template.impacts import FEW_EVENTS, without_systematics
 from pdfbayes.models.template.inputs import Inputs, read
 from pdfbayes.models.template.model import template_model, yields
 from pdfbayes.models.template.settings import TemplateSettings
 from pdfbayes.stats.scale_mixture import draw_scales
 
-_FEW = 20  # parameters, for which a random walk is quick enough
+_FEW, _MOST_WALKED = 20, 300  # parameters, for which a random walk is quick, and bearable
 _PRECISE = 1e4  # events in a bin, which hold the systematics to a curved sheet; steps must be small
 
 
@@ -109,7 +110,7 @@ def interest(settings: TemplateSettings) -> str | None:
 
 
 def _sample(inputs: Inputs, options: Options, progress: bool | None) -> Fit:
-    counts, t = inputs.counts, inputs.templates
+    counts, t, made = inputs.counts, inputs.templates, source(inputs)
     bins = [
         f"Bin {n} of the channel '{c}'" for c, e in inputs.edges.items() for n in range(1, len(e))
     ]
@@ -120,14 +121,10 @@ def _sample(inputs: Inputs, options: Options, progress: bool | None) -> Fit:
         )
     if counts.max() > _PRECISE and inputs.nuisances.rows:
         options = options.model_copy(update={"acceptance": options.acceptance or 0.95})
-    # Where a shape can empty a bin that has an event or two, the posterior ends in a steep wall.
-    odd, even = t.odd_and_even.reshape(2, len(t.histosys), *t.nominal.shape).sum(axis=2)
-    lowest = t.nominal.sum(axis=0) + 3 * (even - abs(odd)).min(axis=0, initial=0)
-    is_small = np.sum(~inputs.parameters.fixed) <= _FEW
-    if options.sampler == "auto" and is_small and ((lowest < 0) & (counts < 3)).any():
-        options = options.model_copy(update={"sampler": "metropolis"})
     try:
-        return analysis.sample(source(inputs), options, progress)
+        if options.sampler == "auto" and _meets_a_wall(inputs, made):
+            options = options.model_copy(update={"sampler": "metropolis"})
+        return analysis.sample(made, options, progress)
     except ModelError as error:
         for place in _negative_at_first(inputs)[:1]:
             raise InputError(
@@ -135,6 +132,22 @@ def _sample(inputs: Inputs, options: Options, progress: bool | None) -> Fit:
                 "that make every bin positive. Merge it with a neighbour, or widen the priors."
             ) from error
         raise
+
+
+def _meets_a_wall(inputs: Inputs, made: Source) -> bool:
+    """Say whether a random walk must sample, as the total of a bin with few events can reach zero.
+
+    The posterior ends there abruptly, and HMC diverges.
+    """
+    t, size = inputs.templates, np.sum(~inputs.parameters.fixed)
+    if size > _MOST_WALKED or not (sparse := inputs.counts <= FEW_EVENTS).any():
+        return False
+    if size <= _FEW:
+        odd, even = t.odd_and_even.reshape(2, len(t.histosys), *t.nominal.shape).sum(axis=2)
+        lowest = t.nominal.sum(axis=0) + 3 * (even - abs(odd)).min(axis=0, initial=0)
+        return (lowest < 0)[sparse].any()
+    target, rng = make_target(made.model, made.data), np.random.default_rng(0)
+    return modes.place_chains(target, modes.search(target, 2, made.init, rng), 1, rng)[2]
 
 
 def _negative_at_first(inputs: Inputs) -> np.ndarray:

@@ -17,7 +17,7 @@ from pdfbayes.stats.counts import Counts
 from pdfbayes.types import Data
 
 _DRAWS, _NUMBERS, _BLOCKS = 8000, 2_000_000, 20
-_FEW_EVENTS = 2  # with more in a bin, the posterior fades out before the bin's total reaches zero
+FEW_EVENTS = 2  # with more in a bin, the posterior fades out before the bin's total reaches zero
 
 
 def without_systematics(fit: Fit, inputs: Inputs, poi: str) -> Inputs | None:
@@ -108,7 +108,7 @@ def _gradients(inputs: Inputs, sites: Data) -> tuple[Data, Array, Array]:
     def of_data(sites: Data) -> tuple[Array, Array]:
         theta = layout.vector(sites)
         total, log_taper = yields(t, theta).sum(axis=0), jnp.zeros(())
-        if (sparse := np.flatnonzero(counts <= _FEW_EVENTS)).size:
+        if (sparse := np.flatnonzero(counts <= FEW_EVENTS)).size:
             size = abs(yields(sizes, theta)).sum(axis=0)[sparse]
             left = jnp.where(total[sparse] > 0, total[sparse] / jnp.where(size > 0, size, 1.0), 1.0)
             log_taper = jnp.log(jnp.tanh(10 * left)).sum()

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+import numpyro.distributions as dist
 from scipy.special import gammainc, gammaln
 
-from pdfbayes.models.double_beta.search import Events, Totals
+from pdfbayes.models.double_beta.model import Events
+from pdfbayes.models.double_beta.partitions import Partitions, Peaks
 from pdfbayes.models.double_beta.shapes import peak_density
 
 _MOST_NEAR = 60  # events; beyond, the coefficients may leave the range of floating point
@@ -24,6 +26,14 @@ class SignalPrior(NamedTuple):
     kind: Literal["flat", "inverse_sqrt", "log_uniform"]
     low: float
     high: float
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        """The same, for the programs."""
+        if self.kind != "inverse_sqrt":
+            return (dist.Uniform if self.kind == "flat" else dist.LogUniform)(self.low, self.high)
+        stretch = dist.transforms.AffineTransform(0.0, self.high, dist.constraints.unit_interval)
+        return dist.TransformedDistribution(dist.Beta(0.5, 1.0), stretch)
 
     def log_weight(self, signal: np.ndarray) -> np.ndarray:
         """Return the log density of ln S."""
@@ -54,36 +64,32 @@ class SignalPosterior:
 
 @np.errstate(all="ignore")
 def signal_posterior(
-    events: Events, totals: Totals, prior: SignalPrior, highest_index: float
+    events: Events, p: Partitions, prior: SignalPrior, highest_index: float
 ) -> SignalPosterior | None:
     """Return the posterior for unpadded events, or None if this method cannot be sure of it."""
-    if len(totals.lowest) > 1 or len(events.offset) > _MOST_NEAR:
+    e, energy = events.prepared, events.rows[:, 1]
+    if len(p.lowest) > 1 or len(e.slot) > _MOST_NEAR:
         return None
     pulls, weights = np.zeros(1), np.ones(1)
-    if len(totals.lowest):
-        low = max(totals.lowest[0], -6.0)
+    if len(p.lowest):
+        low = max(p.lowest[0], -6.0)
         pulls = low + (6 - low) * (_NODES + 1) / 2
         weights = _WEIGHTS * np.exp(-(pulls**2) / 2)
         weights /= weights.sum()
-    owner, unit = totals.background_of[events.window], float(totals.signal) or 1.0
+    owner, unit = p.background_of[e.window], float(p.signal) or 1.0
 
     # Coefficients of the powers of the signal in events, for each value of the efficiency
     whole = np.ones((len(pulls), 1))
-    for which in np.unique(owner[: len(events.offset)]):
-        size, count, own = (
-            totals.background[which],
-            np.sum(owner == which),
-            np.ones((len(pulls), 1)),
-        )
-        for slot in np.unique(events.slot[owner[: len(events.slot)] == which]):
-            rows = np.flatnonzero(events.slot == slot)
-            efficiency = events.efficiency[rows[0]] + pulls * events.efficiency_sigma[rows[0]]
-            typical = events.efficiency[rows[0]] * size / unit * (5 + len(events.offset)) / count
-            if (averaged := _averaged(events, rows, typical)) is None:
+    for which in np.unique(owner[: len(e.slot)]):
+        size, count, own = p.background[which], np.sum(owner == which), np.ones((len(pulls), 1))
+        for slot in np.unique(e.slot[owner[: len(e.slot)] == which]):
+            rows = np.flatnonzero(e.slot == slot)
+            peak = e.peaks[rows[0]]
+            efficiency = peak.rate + pulls * peak.rate_sigma
+            typical = peak.rate * size / unit * (5 + len(e.slot)) / count
+            if (averaged := _averaged(peak, energy[rows], typical)) is None:
                 return None
-            own = _product(
-                own, averaged * (efficiency[:, None] * size / unit) ** np.arange(len(rows) + 1)
-            )
+            own = _product(own, averaged * np.vander(efficiency * size / unit, len(rows) + 1, True))
         left = count - np.arange(own.shape[1])  # the events that are background
         integrals = gammaln(left + 1) + np.log(gammainc(left + 1, highest_index * size))
         whole = _product(whole, own * np.exp(integrals - integrals[0]))
@@ -91,12 +97,12 @@ def signal_posterior(
     # The grid is even in ln S: coarse where the likelihood is flat, and fine where it varies.
     knee = min(0.01 / unit, prior.high / 100)
     ends = np.clip([1e-12 * knee, knee, prior.high], prior.low, None)
-    counts = np.ceil(np.diff(np.log(ends)) * [8, 48 + len(events.offset)]).astype(int)
+    counts = np.ceil(np.diff(np.log(ends)) * [8, 48 + len(e.slot)]).astype(int)
     signal = np.append(
         np.geomspace(ends[0], ends[1], counts[0], endpoint=False),
         np.geomspace(ends[1], ends[2], counts[1] + 1),
     )
-    rates = totals.signal + pulls * totals.signal_sigma.sum()
+    rates = p.signal + pulls * p.signal_sigma.sum()
     expected, degree = signal * unit, whole.shape[1] - 1
     largest = np.maximum(expected, 1.0)  # to the top power, it is taken out of the polynomial
     powers = np.arange(degree + 1)[:, None]
@@ -111,9 +117,8 @@ def signal_posterior(
         return None
     mean = pieces @ middle / total
     sd = np.sqrt(pieces @ (middle - mean) ** 2 / total)
-    return SignalPosterior(
-        signal, np.append(0, np.cumsum(pieces)) / total, mean, sd, top + np.log(total)
-    )
+    below = np.append(0, np.cumsum(pieces)) / total
+    return SignalPosterior(signal, below, mean, sd, top + np.log(total))
 
 
 def _log_mean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -129,26 +134,20 @@ def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return found
 
 
-def _averaged(events: Events, rows: np.ndarray, typical: float) -> np.ndarray | None:
+def _averaged(peak: Peaks, energies: np.ndarray, typical: float) -> np.ndarray | None:
     """Return the coefficients of Π (1 + t × peak density), averaged over bias and width.
 
     At a `typical` t, every second node must give the same, and the outermost next to nothing.
     """
-    first = rows[0]
-    lowest = max(events.narrowest[events.slot[first]], -6.0)
+    lowest = max(float(peak.narrowest), -6.0)
     for count in (12, 36, 108):
         places = (np.arange(2 * count) + 0.5) / (2 * count)
         bias, pull = 12 * places[:, None] - 6, lowest + (6 - lowest) * places
         weights = np.exp(-(bias**2 + pull**2) / 2)
-        width = events.width[first] + events.width_sigma[first] * pull
-        fraction = None if events.fraction is None else events.fraction[first]
-        terms = np.zeros((len(rows) + 1, *weights.shape))
+        terms = np.zeros((len(energies) + 1, *weights.shape))
         terms[0] = weights / weights.sum()
-        for offset in events.offset[rows]:
-            x = offset + events.bias_sigma[first] * bias
-            terms[1:] += terms[:-1] * peak_density(
-                x, width * events.core[first], fraction, width * events.tau[first]
-            )
+        for energy in energies:
+            terms[1:] += terms[:-1] * peak_density(*peak.moved(energy, bias, pull))
         mass = np.tensordot(typical ** np.arange(len(terms)), terms, 1)
         mass /= mass.sum()
         if mass[[0, -1]].sum() + mass[:, -1].sum() + mass[:, 0].sum() * (lowest == -6) > 1e-3:
