@@ -80,7 +80,8 @@ def fit_mixture(z: Float[np.ndarray, "draw number"], ess: float) -> tuple[Mixtur
     best = grown = Mixture.of(np.ones((1, 1)), (padded.T @ padded)[None])
     unit = -np.mean(z**2) * size / 2  # the mean log density under unit normals
     merit = ess * (-size / 2 - np.log(np.diag(best.roots[0])).sum() - unit)
-    if merit < PENALTY * size:  # no sign that the numbers depend on each other
+    # Noise in a correlation would give a flat density a shape.
+    if -ess * np.linalg.slogdet(np.atleast_2d(np.corrcoef(z.T)))[1] / 2 <= PENALTY * (size - 1):
         best = Mixture(len(z) * np.eye(size + 1)[None])
     z = z[:: -(-len(z) * (size + 1) ** 2 // _MOST_PRODUCTS)]
     cost = PENALTY * (size + 1) * (size + 2) / 2
