@@ -76,6 +76,9 @@ def update(
     shared = [shared] if isinstance(shared, str) else list(shared)
     for name in set(shared) - set(common):
         raise InputError(unknown("shared parameter", name, common))
+    for name, axis in ((n, axis) for n in shared for axis in added.labels.dims.get(n, ())):
+        if [*added.labels.coords.get(axis, ())] != [*source.labels.coords.get(axis, ())]:
+            raise InputError(f"'{name}' holds other things in each fit. Leave it out of 'shared'.")
     if not shared:
         raise InputError("The new model shares no parameter with the fit, so nothing is updated.")
 

@@ -23,7 +23,7 @@ from pdfbayes.engine.tree import site_name
 from pdfbayes.errors import InputError, ModelError
 from pdfbayes.types import Data, Model
 
-_BLOCK = 64
+_BLOCK, _REDRAWS = 64, 30
 
 
 def observed_shape(site: sites.Site) -> tuple[int, ...]:
@@ -85,7 +85,15 @@ class Simulator(Rebuilt):
         """Return the simulated arguments and true values of these fits."""
         with TRACING:
             simulate = self._compiled
-        stacks, truth, possible = in_batches(simulate, key_words([self.seed, 0], indices), _BLOCK)
+        found = in_batches(simulate, key_words([self.seed, 0], indices), _BLOCK)
+        stacks, truth, possible = found = jax.tree.map(np.array, found)
+        # A fit rules out values that give a negative rate, so they are no part of the prior.
+        for attempt in range(1, _REDRAWS):
+            if (rows := np.flatnonzero(~possible)).size:
+                words = key_words([self.seed, 0, attempt], indices[rows])
+                again = jax.tree.leaves(in_batches(simulate, words, _BLOCK))
+                for old, new in zip(jax.tree.leaves(found), again, strict=True):
+                    old[rows] = new
         if not possible.all():
             raise InputError(
                 f"The toy at index {indices[possible.argmin()]} cannot be simulated: its true "

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import numpyro.distributions as dist
@@ -8,6 +9,7 @@ from scipy import stats
 import pdfbayes as pb
 from pdfbayes.cli.main import execute
 from pdfbayes.engine.batches.simulation import Simulator, Truth
+from pdfbayes.engine.tree import Labels
 from tests.models.template.workspaces import agree
 
 
@@ -99,20 +101,18 @@ def test_a_posterior_that_ends_where_the_total_would_be_negative():
 
 
 def test_many_systematics_against_a_wall_with_their_toys_and_a_second_fit():
-    def fitted(names):
-        shape = {"up": [2 + 1.5 / np.sqrt(len(names))]}
-        processes = {"s": {"template": [5.0], "normalisation": "mu"}}
-        processes["b"] = {"template": [2.0], "systematics": dict.fromkeys(names, shape)}
-        return pb.fit_templates(channels={"SR": {"observed": [0], "processes": processes}}, ess=400)
-
-    fit = fitted([f"a{i}" for i in range(36)])
+    shapes = {f"a{i}": {"up": [2.25]} for i in range(36)}
+    processes = {"s": {"template": [5.0], "normalisation": "mu"}}
+    processes["b"] = {"template": [2.0], "systematics": shapes}
+    fit = pb.fit_templates(channels={"SR": {"observed": [0], "processes": processes}}, ess=400)
     mu = np.linspace(0.0005, 9.9995, 10_000)
     # The background is normal, 2 ± 1.5, and exp(-b) moves its mean down by its variance.
     weights = np.exp(-5 * mu) * stats.norm.sf(-5 * mu, 2 - 1.5**2, 1.5)
     assert fit.converged
     agree(fit.mean("mu"), np.average(mu, weights=weights))
+    other = Labels({"nuisance": ["constraint"]}, {"constraint": [*shapes][::-1]})
     with pytest.raises(pb.InputError, match="'nuisance' holds other things"):
-        pb.update(fit, fitted([f"b{i}" for i in range(36)]))
+        pb.update(fit, pb.Fit(fit.tree, replace(fit.source, labels=other)))
     simulate = Simulator(fit.source.model, fit.source.data, Truth({"mu": 0.0}, {}), 0)
     background = 2 + 0.25 * simulate(np.arange(500))[1]["nuisance"].sum(axis=1)
     assert stats.kstest(background, stats.truncnorm(-2 / 1.5, np.inf, 2, 1.5).cdf).pvalue > 1e-3
