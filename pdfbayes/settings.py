@@ -117,9 +117,9 @@ class Settings(BaseModel):
 
 
 class Record(Settings):
-    """A part of another program's file, whose other keys are of no concern."""
+    """A part of a data file. A key that is not listed might change its meaning, and is refused."""
 
-    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @classmethod
     def read(cls, content: PyTree, path: Path | str) -> Self:

@@ -16,7 +16,7 @@ from pdfbayes.engine.checks.predictive import goodness_of_fit
 from pdfbayes.engine.extension import extend
 from pdfbayes.engine.fitting import fit_target
 from pdfbayes.engine.options import Options
-from pdfbayes.engine.restaging import finished_from
+from pdfbayes.engine.restaging import finished_from, source_of
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import Source
 from pdfbayes.engine.target.program import make_target
@@ -174,13 +174,12 @@ def attach(
     groups: Mapping[str, xr.Dataset] | None = None,
     problems: list[str] | None = None,
     *,
-    inputs: object = None,
+    inputs: object,
 ) -> Fit:
     """Return a fit from `sample` with its `results` and `inputs`, which are stored with it."""
-    if inputs is not None and fit.source:
-        source = replace(fit.source, recipe={"model": model, "inputs": inputs})
-        source.store_in(fit.tree)
-        fit = Fit(fit.tree, source)
+    source = replace(source_of(fit), recipe={"model": model, "inputs": inputs})
+    source.store_in(fit.tree)
+    fit = Fit(fit.tree, source)
     fit = extend(fit, {}, Labels(), problems) if problems else fit
     for name, group in (groups or {}).items():
         fit.tree[name] = group

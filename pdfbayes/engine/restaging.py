@@ -43,7 +43,7 @@ def source_of(fit: Fit) -> Source:
     """Return a fit's model and data, or say how to supply them."""
     if not isinstance(fit, Fit):
         raise InputError(f"A fit is needed, as pb.fit returns one; got a {type(fit).__name__}.")
-    if "log_density_check" not in fit.sampling:
+    if "reweighting" in fit.tree.attrs:
         raise InputError("This fit's draws were reweighted with new data, so it has no program.")
     if fit.source:
         return fit.source

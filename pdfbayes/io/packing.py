@@ -23,6 +23,7 @@ from numpyro.distributions import Distribution
 from pydantic import BaseModel
 
 from pdfbayes.errors import InputError
+from pdfbayes.priors.plain import from_plain, to_plain
 from pdfbayes.types import Data, PyTree
 
 T = TypeVar("T")
@@ -42,8 +43,6 @@ class Incomplete(InputError):
 
 def pack(content: object) -> np.ndarray:
     """Return the bytes of an archive of `content`; dataclasses become mappings of their fields."""
-    from pdfbayes.priors.plain import to_plain
-
     arrays: dict[str, PyTree] = {}
 
     def described(value: PyTree) -> object:
@@ -84,7 +83,6 @@ def unpack(archive: np.ndarray, function: Callable[..., object] | None = None) -
     Incomplete
         If something else is missing, or no function is given for one that is.
     """
-    from pdfbayes.priors.plain import from_plain
 
     def built(value: PyTree) -> PyTree:
         if not isinstance(value, dict):

@@ -29,6 +29,8 @@ class _Ratio(Record):
 
 class _File(Record):
     format_version: int = Field(1, le=1)
+    about: object = None
+    checks: dict[str, object] = Field(default_factory=dict)
     coefficients: dict[str, Coefficient] = Field(min_length=1)
     nuisances: list[str] = Field(default_factory=list)
     terms: list[str] = Field(min_length=1)

@@ -46,7 +46,7 @@ _COLUMNS += ["start_ts", "start", "end_ts", "end", *_LABELS, *_REMARKS]
 _COLUMNS += [f"eff_{factor}{end}" for factor in _FACTORS for end in ("", "_sigma")]
 
 
-class _Described(Record, extra="forbid"):
+class _Described(Record):
     comment: object = None
     description: object = None
 

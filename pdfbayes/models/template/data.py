@@ -103,7 +103,7 @@ class Measurement(Settings):
     config: Configuration
 
 
-class Workspace(Record, extra="forbid"):
+class Workspace(Record):
     """Channels, their counts, and how to fit them."""
 
     channels: list[Channel] = Field(min_length=1)
@@ -188,7 +188,7 @@ def read_workspace(given: Path | Json, patches: Sequence[Path], name: str | None
     return Workspace.read(content, origin + " with its patches" * bool(patches))
 
 
-class _Named(Record):
+class _Named(Record, extra="ignore"):
     """Metadata, whose other keys only describe."""
 
     name: str = ""
@@ -200,7 +200,7 @@ class _Patch(Settings):
     patch: list[Json]
 
 
-class _PatchSet(Record, extra="forbid"):
+class _PatchSet(Record):
     metadata: _Named = _Named()
     patches: list[_Patch] = Field(min_length=1)
     version: Literal["1.0.0"] = "1.0.0"

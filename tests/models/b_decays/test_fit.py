@@ -12,7 +12,12 @@ from pdfbayes.io.quoted.table import read_measurements
 from pdfbayes.models.b_decays.data import read
 from pdfbayes.models.b_decays.fitting import source
 from pdfbayes.models.b_decays.model import b_decays_model
-from pdfbayes.models.b_decays.polynomials import MEASUREMENTS, POLYNOMIALS, read_polynomials
+from pdfbayes.models.b_decays.polynomials import (
+    MEASUREMENTS,
+    POLYNOMIALS,
+    polynomials_from,
+    read_polynomials,
+)
 from pdfbayes.models.b_decays.predictions import Predictions
 from pdfbayes.models.b_decays.settings import BDecaySettings
 
@@ -77,6 +82,13 @@ def test_the_weights_agree_between_seeds_and_with_nested_sampling():
     nested = 1 / (1 + np.exp(halves[1].log_z - halves[0].log_z))
     print(weights, nested, halves)
     assert abs(nested - np.mean(weights)) < 0.03
+
+
+def test_a_misspelt_key_of_the_polynomials_is_refused():
+    content = json.loads(POLYNOMIALS.read_text("utf-8"))
+    content["observables"]["A"] = {"numerator": "a", "denominater": "b"}
+    with pytest.raises(pb.InputError, match="Did you mean 'denominator'"):
+        polynomials_from(content, POLYNOMIALS)
 
 
 def test_own_measurements_and_polynomials(tmp_path):
