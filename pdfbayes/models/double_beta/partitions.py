@@ -101,10 +101,15 @@ class Partitions:
         of = {name: column.to_numpy() for name, column in table.items()}
         group = pd.Index(groups).get_indexer(of["efficiency_group"]).clip(0)
         peaks = Peaks(
-            *(isotope.decays * of["eff_tot"], isotope.decays * of["eff_tot_sigma"], group),
-            *(isotope.q_value - of["bias"], of["bias_sigma"], of["width"], of["width_sigma"]),
-            -of["width"] / np.maximum(of["width_sigma"], of["width"] / FAR),
-            *(of["sigma"], of["frac"] if of["frac"].any() else None, of["tau"]),
+            rate=isotope.decays * of["eff_tot"],
+            rate_sigma=isotope.decays * of["eff_tot_sigma"],
+            group=group,
+            centre=isotope.q_value - of["bias"],
+            narrowest=-of["width"] / np.maximum(of["width_sigma"], of["width"] / FAR),
+            core=of["sigma"],
+            tail_fraction=of["frac"] if of["frac"].any() else None,
+            tail_length=of["tau"],
+            **{name: of[name] for name in ("bias_sigma", "width", "width_sigma")},
         )
         exposure, window, ranges = of["exposure"], of["window"], windows[of["window"]]
         contained = np.diff(shapes.peak_below(*peaks[:, None, None].moved(ranges))).sum(axis=(1, 2))

@@ -99,8 +99,7 @@ def _errors(key: str, process: Process, template: Histogram, binning: _Binning) 
         none = np.isscalar(process.errors) and process.errors == 0
         return binning.read(0 * nominal if none else process.errors, f"{key}.errors").values
     # Without sums of squared weights a histogram gives its contents, which suit only counts.
-    are_counts = (nominal % 1 == 0).all() and (nominal >= 0).all()
-    if variances is None or (not are_counts and np.allclose(abs(variances), abs(nominal), atol=0)):
+    if variances is None or (any(nominal % 1) and np.allclose(variances**2, nominal**2, atol=0)):
         return 0 * nominal
     return np.sqrt(abs(variances))
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
-import jsonpatch
-import jsonpointer
+from jsonpatch import JsonPatchException, apply_patch
+from jsonpointer import JsonPointerException
 from pydantic import Field, model_validator
 
 from pdfbayes.errors import InputError, unknown
@@ -17,6 +17,7 @@ from pdfbayes.settings import Record, Settings
 from pdfbayes.types import Json
 
 Kind = Literal["normfactor", "shapefactor", "lumi", "normsys", "histosys", "shapesys", "staterror"]
+_MISFITS = (JsonPatchException, JsonPointerException, TypeError, LookupError, ValueError)
 _SIDES = {"normsys": ("hi", "lo"), "histosys": ("hi_data", "lo_data")}
 
 
@@ -154,12 +155,11 @@ def _once(kind: str, names: list[str], where: str) -> None:
 
 def read_workspace(given: Path | Json, patches: Sequence[Path], name: str | None) -> Workspace:
     """Return a workspace with its patches applied; `name` picks one from a file of several."""
-    content = (
-        read_json(given)
-        if isinstance(given, Path)
-        else json.loads(json.dumps(given, default=lambda a: a.tolist()))
-    )
-    origin = str(given) if isinstance(given, Path) else "The workspace"
+    if isinstance(given, Path):
+        content, origin = read_json(given), str(given)
+    else:
+        content = json.loads(json.dumps(given, default=lambda array: array.tolist()))
+        origin = "The workspace"
     if isinstance(content, list) or (isinstance(content, dict) and "patches" in content):
         raise InputError(
             f"{origin} is a patch. Put it under 'patches', with the workspace that it changes."
@@ -172,14 +172,8 @@ def read_workspace(given: Path | Json, patches: Sequence[Path], name: str | None
         steps = patch if isinstance(patch, list) else _steps(path, patch, name, original)
         for number, step in enumerate(steps, 1):
             try:
-                content = jsonpatch.apply_patch(content, [step], in_place=True)
-            except (
-                jsonpatch.JsonPatchException,
-                jsonpointer.JsonPointerException,
-                TypeError,
-                LookupError,
-                ValueError,
-            ) as error:
+                content = apply_patch(content, [step], in_place=True)
+            except _MISFITS as error:
                 raise InputError(
                     f"{path}, operation {number} does not fit {origin}: {error!s:.150}"
                 ) from None

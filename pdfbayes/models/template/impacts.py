@@ -84,7 +84,8 @@ def impacts(fit: Fit, inputs: Inputs, poi: str) -> Float[np.ndarray, "2 nuisance
     def estimate(products: np.ndarray) -> Float[np.ndarray, " nuisance"]:
         moments, k = products / products[0, 0], len(used) + 1
         cov = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
-        slopes = np.linalg.solve(cov[:k, :k] * (1 + 1e-12 * np.eye(k)), cov[:k, k:])
+        ridge = np.diag(1e-12 * np.diag(cov)[:k] + (np.diag(cov)[:k] <= 0))  # for stuck chains
+        slopes = np.linalg.solve(cov[:k, :k] + ridge, cov[:k, k:])
         with_interest = slopes[-1] * cov[k - 1, k - 1]
         error = np.vstack([known, with_interest]) - cov[:k, k:]
         variance = np.diag(cov)[k:] + np.sum(slopes * error, axis=0)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from pdfbayes.engine.result import Fit
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.plots.layout import ORANGE, POINTS, Plot, results_of, rows_panel, subplots
+from pdfbayes.plots.layout import ORANGE, POINTS, Layout, Plot, results_of, rows_panel, subplots
 from pdfbayes.stats.counts import poisson_errors
 
 
@@ -18,51 +18,30 @@ def stacks(fit: Fit, channel: str | None = None) -> Plot:
     if (channel := channel or channels[0]) not in channels:
         raise InputError(unknown("channel", channel, channels))
     stored = whole.isel(bin=whole["channel"].values == channel)
-    edges, counts = (
-        np.append(stored["edges"][:, 0], stored["edges"][-1, 1]),
-        stored["observed"].values,
-    )
+    edges = np.append(stored["edges"][:, 0], stored["edges"][-1, 1])
+    counts = stored["observed"].values
     centres, errors = (edges[1:] + edges[:-1]) / 2, poisson_errors(counts)
-    figure, axes = subplots(
-        fit,
-        2,
-        2,
-        (10.0, 4.8),
-        sharex=True,
-        sharey="row",
-        wspace=0.06,
-        hspace=0.06,
-        height_ratios=[3, 1],
-        right=0.8,
-        left=0.09,
-    )
+    grid = Layout(wspace=0.06, hspace=0.06, height_ratios=[3, 1], right=0.8, left=0.09)
+    grid |= Layout(sharex=True, sharey="row")
+    figure, axes = subplots(fit, 2, 2, (10.0, 4.8), **grid)
     sizes = abs(stored["after"]).sum("bin").values + abs(stored["before"]).sum("bin").values
     order = [row for row in np.argsort(-sizes) if sizes[row] > 0]
-    for (top, foot), key, title in zip(
-        axes.T, ("before", "after"), ("before the fit", "after the fit"), strict=True
-    ):
+    for (top, foot), key in zip(axes.T, ("before", "after"), strict=True):
         total, handles = np.zeros(len(counts)), []
         for row in order:
             base, total = total, total + stored[key].values[row]
             color = colormaps["tab20"]((2 * row + row // 10) % 20)
-            handles.append(
-                top.stairs(total, edges, baseline=base, fill=True, color=color, alpha=0.75)
-            )
+            steps = top.stairs(total, edges, baseline=base, fill=True, color=color, alpha=0.75)
+            handles.append(steps)
         handles.append(top.errorbar(centres, counts, errors, **POINTS))
-        top.set_title(f"{channel}, {title}", fontsize=10, parse_math=False)
+        top.set_title(f"{channel}, {key} the fit", fontsize=10, parse_math=False)
         total = np.where(total > 0, total, np.nan)
         foot.axhline(1, color="0.5", linewidth=0.8)
         foot.errorbar(centres, counts / total, errors / total, **POINTS)
         foot.set_xlabel("bin" if np.array_equal(edges, np.arange(len(edges)) + 0.5) else "")
         foot.xaxis.get_major_locator().set_params(integer=bool(foot.get_xlabel()), min_n_ticks=1)
     _, low, _, high, _ = stored["band"].values
-    hatching = {
-        "fill": True,
-        "facecolor": "none",
-        "edgecolor": "0.3",
-        "hatch": "/////",
-        "linewidth": 0,
-    }
+    hatching = {"fill": True, "facecolor": "none", "edgecolor": "0.3", "hatch": "/////", "lw": 0}
     handles.append(top.stairs(high, edges, baseline=low, **hatching))
     foot.stairs(high / total, edges, baseline=low / total, **hatching).sticky_edges.y.clear()
     names = [*stored["process"].values[order], "data", "68% band"]

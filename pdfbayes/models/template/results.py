@@ -96,25 +96,21 @@ def stacks(fit: Fit, inputs: Inputs) -> xr.Dataset:
 def highlights(results: Json, settings: TemplateSettings) -> dict[str, str]:
     """Return the limit, the other free parameters, and the systematics that stand out."""
     poi, shown = results["poi"], {"Data": "SIMULATED"} if settings.simulated else {}
-    for label, key in (
-        (poi, "with_systematics"),
-        (f"{poi} without systematics", "without_systematics"),
-    ):
-        if found := results[key]:
+    for label, key in ((poi, "with"), (f"{poi} without systematics", "without")):
+        if found := results[f"{key}_systematics"]:
             limit = Estimate(found["upper_limit"], found["upper_limit_mc_error"] or found["sd"])
-            shown[label] = (
-                f"{analysis.in_words(found)}; below {limit} at {100 * settings.limit_level:g}%"
-            )
+            level = 100 * settings.limit_level
+            shown[label] = f"{analysis.in_words(found)}; below {limit} at {level:g}%"
     others = [(name, found) for name, found in results["free"].items() if name != poi]
     shown |= {name: analysis.in_words(found) for name, found in others[:5]}
     if rows := results["constraints"]:
         name = max(rows, key=lambda name: abs(rows[name]["pull"]))
         shown["Largest pull"] = f"{rows[name]['pull']:+.2f}σ ({name})"
         name = min(rows, key=lambda name: rows[name]["constraint"])
-        shown["Most constrained"] = (
-            f"to {rows[name]['constraint']:.2f} of its prior's width ({name})"
-        )
+        share = rows[name]["constraint"]
+        shown["Most constrained"] = f"to {share:.2f} of its prior's width ({name})"
         if poi:
-            name = next(iter(rows))
-            shown[f"Largest impact on {poi}"] = f"{rows[name]['impact']:+.2g} ({name})"
+            name, row = next(iter(rows.items()))
+            impact = "{impact:+.2g}, Monte Carlo error {impact_mc_error:.1g}".format(**row)
+            shown[f"Largest impact on {poi}"] = f"{impact} ({name})"
     return shown | {"Goodness of fit": analysis.p_in_words(results)}

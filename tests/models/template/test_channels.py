@@ -60,13 +60,13 @@ def test_arrays_hist_objects_and_root_files_give_the_same_workspace(reference):
 def test_yields_stored_without_their_squared_weights_have_no_statistical_errors():
     def kinds(contents, **more):
         template = hist.Hist.new.Regular(2, 0, 1).Weight()
-        template[...] = np.transpose([contents, contents])
+        template[...] = np.transpose([contents, np.abs(contents)])
         channel = {"observed": [1, 2], "processes": {"b": {"template": template, **more}}}
         made = inputs_of(channels={"SR": channel})
         return [*{*made.parameters.kind}], len(made.notes)
 
     assert kinds([0.2, 3.5]) == ([], 0)
-    assert kinds([2, 35]) == (["staterror"], 1)
+    assert kinds([2, 35]) == kinds([2, -35]) == (["staterror"], 1)
     with pytest.raises(pb.InputError, match=r"a factor, \{up: 1.1\}, or a size, 110%"):
         kinds([2, 35], systematics={"xsec": 1.1})
 
