@@ -12,9 +12,8 @@ from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
 from pdfbayes.io import spreadsheets
-from pdfbayes.io.files import check_limit, read_text
+from pdfbayes.io.files import MAX_CELLS, check_limit, read_text
 
-MAX_CELLS = 2_000_000
 _MAX_LINE = 1_000_000
 SEPARATORS = (";", ",", "|", "\t", " ")  # the last stands for any run of white space
 _NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eEdD][-+−]?[0-9]+)?")

@@ -8,6 +8,7 @@ from pathlib import Path
 from pdfbayes.errors import InputError
 
 MAX_BYTES = 64 * 2**20
+MAX_CELLS = 2_000_000
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -60,7 +61,7 @@ def read_members(path: Path, *suffixes: str) -> dict[str, bytes]:
         raise InputError(f"Cannot read {path}: {reason}.") from None
 
 
-def check_limit(origin: Path | str, count: int, limit: int, things: str, advice: str = "") -> None:
+def check_limit(origin: Path | str, count: int, limit: int, things: str) -> None:
     """Refuse an input that has too many `things` to be served."""
     if count > limit:
-        raise InputError(f"{origin} has more than the limit of {limit:,} {things}.{advice}")
+        raise InputError(f"{origin} has more than the limit of {limit:,} {things}.")

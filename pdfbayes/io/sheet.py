@@ -9,17 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import (
-    MAX_CELLS,
-    SEPARATORS,
-    Cell,
-    has_content,
-    is_number,
-    numbers,
-    read_pages,
-    split,
-)
-from pdfbayes.io.files import check_limit
+from pdfbayes.io.cells import SEPARATORS, Cell, has_content, is_number, numbers, read_pages, split
+from pdfbayes.io.files import MAX_CELLS, check_limit
 from pdfbayes.types import Data, PyTree
 
 MASKED = {"masked": "row"}  # stands among rows for one that a NumPy mask leaves out

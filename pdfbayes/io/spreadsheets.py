@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.files import check_limit, read_members
+from pdfbayes.io.files import MAX_CELLS, check_limit, read_members
 
 if TYPE_CHECKING:
     from openpyxl.cell import Cell
 
 SUFFIXES = (".xlsx", ".xlsm", ".ods", ".xls")
-MAX_CELLS = 500_000
 
 Rows = Iterable[list[str]]
 
@@ -42,9 +41,7 @@ def _lines(path: Path, rows: Rows) -> list[str]:
     stream, count = io.StringIO(), 0
     writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
     for row in rows:
-        check_limit(
-            path, count := count + max(len(row), 1), 4 * MAX_CELLS, "cells, with empty ones"
-        )
+        check_limit(path, count := count + max(len(row), 1), MAX_CELLS, "cells")
         writer.writerow(" ".join(cell.split()) for cell in row)
     return stream.getvalue().split("\n")
 

@@ -14,11 +14,6 @@ _SIMULATION = {"mc", "monte", "sim", "simulation", "simulated", "template", "tem
 _NEUTRAL = _ERROR | _TOTAL | {"e", "d", "delta", "δ", "σ", "rm", "mathrm", "text", "abs", "rel"}
 _NEUTRAL |= {"absolute", "relative", "exp", "experimental", "uncor", "uncorr", "uncorrelated"}
 _OF_DATA = {"data", "observed", "poisson", "cor", "corr", "correlated", "from", "of", "the", "only"}
-_NO_ERRORS = (
-    r"var|variance|squared|cov|covariance|rho|correlation|weights?|pull|chi|scale factor|on|flag"
-    r"|(upper |lower )?limit|low|high|lower|upper|min|max|used?|(in|ex)cluded?|mask|cl"
-)
-_OTHER_LEVEL = r"\b9\d(\.\d+)?\s*%|\b[2-9]\s*(σ|sigma)"
 
 
 def words_of(label: str) -> list[str]:
@@ -59,9 +54,9 @@ def may_be_statistical(label: str) -> bool:
 
 
 def is_no_error(label: str) -> bool:
-    """Say whether a label promises something else than a standard deviation."""
-    kept = " ".join(w for w in words_of(label) if w not in _STAT | _SYS | _ERROR | _TOTAL)
-    return bool(re.fullmatch(_NO_ERRORS, kept) or re.search(_OTHER_LEVEL, label, re.I))
+    """Say whether a label promises something else than one standard deviation."""
+    is_variance = {*words_of(label)} - _STAT - _SYS - _NEUTRAL in ({"variance"}, {"squared"})
+    return is_variance or bool(re.search(r"\b9[\d.]+\s*%\s*c|\b[2-9]\s*(σ|sigma)", label, re.I))
 
 
 def says_relative(label: str) -> bool:

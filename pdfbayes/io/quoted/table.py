@@ -26,7 +26,11 @@ _REMARKS = re.compile(
     r"(ignore|comment|note|remark|year|date|ref|reference|source|doi|arxiv|url|link|unit"
     r"|author|journal|id|index|no|nr|number|#)s?(:.*)?"
 )
-_CONDITIONS = re.compile(r"x|q2|q²|sqrt_?s|sqrt\(s\)|√s|e_?cm|energy|run|(n_?)?(events|entries)")
+_NO_ERRORS = re.compile(
+    r"x|q2|q²|sqrt_?s|sqrt\(s\)|√s|e_?cm|energy|run|(n_?)?(events|entries)|var|cov(ariance)?|rho"
+    r"|correlation|weights?|pull|chi2|scale_factor|error_on_error|flag|used?|(in|ex)cluded?|mask"
+    r"|(upper_|lower_)?limit|low(er)?|high|upper|min|max|cl"
+)
 _UNIT = re.compile(
     r"[kmgt]?ev(/c.?2?)?|[munpfµμ]?[sb](\W*1\W?)?|ppm|‰|.*(10\W+\d|[x×] ?10|\de-?\d).*"
 )
@@ -56,7 +60,7 @@ def from_sheet(sheet: Sheet, given: int | None = None) -> Quoted:
             notes += [f"The column '{title}' is not taken for an error."] * has_numbers
         elif not title:
             raise InputError(f"{path}, {cells[0].place}: this column has no heading.")
-        elif _CONDITIONS.fullmatch(key):
+        elif _NO_ERRORS.fullmatch(key):
             raise InputError(
                 f"{path}: {title!r} does not read as an error, which any other column is. Rename "
                 f"it 'ignore:{title}' or, for an 'expectation', 'bin:{title}'."
@@ -77,15 +81,10 @@ def from_sheet(sheet: Sheet, given: int | None = None) -> Quoted:
     if units := sheet.find("unit", "units") or []:
         agree = [not (unit and cell.text) or same_unit(unit, cell.text) for cell in units]
         demand(path, units, np.array(agree), f"is not the values' unit, {unit}")
-    kept = (
-        np.isin(np.arange(given or 0) + 1, [n for n, _ in sheet.rows])
-        if given
-        else np.ones(len(rows), bool)
-    )
+    present = [number - 1 for number, _ in sheet.rows] if given else [*range(len(rows))]
+    kept = np.isin(np.arange(given or len(rows)), present)
     notes += [f"{np.sum(~kept)} rows with masked entries are left out."] * (not kept.all())
-    names = [
-        cell.text or f"row {n + 1}" for n, cell in zip(np.flatnonzero(kept), labels, strict=True)
-    ]
+    names = [cell.text or f"row {n + 1}" for n, cell in zip(present, labels, strict=True)]
     quantity = _quantities(path, quantities) if quantities else [""] * len(rows)
     found = Quoted(
         origin=str(path),
@@ -146,9 +145,8 @@ def _paired(
     }
     for stem, pair in stems.items():
         if len(pair) == 1:
-            if (name := names[next(iter(pair.values()))])[-1] in "+-−" or kind_of(
-                stem
-            ) != "systematic":
+            name = names[next(iter(pair.values()))]
+            if name[-1] in "+-−" or kind_of(stem) != "systematic" or stem in ("sys", "syst"):
                 raise InputError(f"{path}: the column {name!r} needs one for its other side.")
             continue  # as in "pile-up"
         if stem in columns:

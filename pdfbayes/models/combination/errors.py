@@ -74,6 +74,8 @@ class Errors:
         form: Form = "dense" if len(priors) or uncertain else "fixed"
         if low_rank(normal):
             form = "low rank" if common else "diagonal"
+        root = np.linalg.cholesky(sum(s.covariance() for s in normal)) if form == "fixed" else None
+        matrices = [sources[i].correlation() for i in with_matrix]
         power, shape, rate = priors.T
         return cls(
             sigma=np.array([source.size for source in normal]),
@@ -82,26 +84,21 @@ class Errors:
             rho=np.array([source.rho for source in normal if source.matrix is None]),
             uncertain=np.array([*uncertain], int),
             rho_prior=CorrelationPrior(*np.array([*uncertain.values()]).T) if uncertain else None,
-            matrices=np.reshape(
-                [sources[i].correlation() for i in with_matrix], (-1, *extra.shape * 2)
-            ),
+            matrices=np.reshape(matrices, (-1, len(extra), len(extra))),
             skews=Skews.of(sources, index),
             shifts=Shifts.of(sources, index, common, precision),
             form=form,
             correlated=len(common),
-            root=np.linalg.cholesky(sum(s.covariance() for s in normal))
-            if form == "fixed"
-            else None,
+            root=root,
             log_norm=float(np.sum(shape * np.log(rate) - gammaln(shape) + np.log(abs(power)))),
         )
 
     @property
     def parameters(self) -> int:
         """The number of their own parameters."""
-        skews, shifts = self.skews and self.skews.row, self.shifts and self.shifts.information
-        return int(self.scale_index.max()) + sum(
-            len(a) for a in (self.uncertain, skews, shifts) if a is not None
-        )
+        skews = len(self.skews.row) if self.skews else 0
+        pulls = len(self.shifts.information) if self.shifts else 0
+        return int(self.scale_index.max()) + len(self.uncertain) + skews + pulls
 
     def operations(self, quantities: int) -> int:
         """Return roughly the arithmetic in one evaluation of the density, for so many means."""
@@ -114,11 +111,8 @@ class Errors:
         }[self.form]
         if self.whitens(quantities):
             algebra += quantities**2 * (count + quantities)
-        return (
-            algebra
-            + 5 * (self.sigma.size + 10 * count)
-            + (self.shifts.common.size if self.shifts else 0)
-        )
+        algebra += self.shifts.common.size if self.shifts else 0
+        return algebra + 5 * self.sigma.size + 50 * count
 
     def whitens(self, quantities: int) -> bool:
         """Say whether so many means are worth moving together with the errors' parameters."""

@@ -107,9 +107,7 @@ def run(settings: CombinationSettings, options: Options, progress: bool | None =
             "scan": scan,
             "notes": [*inputs.notes, *problem.checked[1], *notes],
         }
-        results["notes"] += analysis.cut_off(
-            fit, {n: p for n, p in priors.items() if n in problem.names}
-        )
+        results["notes"] += analysis.cut_off(fit, priors if [*priors] == problem.names else {})
     if results["least_squares"]["p_value"] > 0.999 and results["least_squares"]["ndof"] > 1:
         results["notes"].append(
             "The measurements agree far better than their errors allow. Check that every column "
@@ -123,19 +121,12 @@ def run(settings: CombinationSettings, options: Options, progress: bool | None =
 def toys(inputs: Inputs, point: ScanPoint) -> list[Part]:
     """Return pseudo-experiments; by default around the least-squares result."""
     problem = Problem.of(inputs)
-    is_needed = any(map(point.needs, problem.names)) or any(
-        s.relative.any() for s in inputs.sources
-    )
-    if problem.inputs.best is None and is_needed:
+    is_relative = any(source.relative.any() for source in inputs.sources)
+    if problem.inputs.best is None and (is_relative or any(map(point.needs, problem.names))):
         problem = problem.sample(point.request.options, False)[1]
     best, program = problem.inputs.best, problem.source
-    usual = (
-        {}
-        if best is None
-        else dict(zip(problem.names, best, strict=True))
-        if inputs.function
-        else {"mu": np.squeeze(best)}
-    )
+    usual: Json = {} if best is None else dict(zip(problem.names, best, strict=True))
+    usual = usual if inputs.function else {"mu": np.squeeze([*usual.values()])}
     return point.simulated(program.model, program.data, usual, program.labels)
 
 

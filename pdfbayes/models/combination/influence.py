@@ -107,9 +107,8 @@ def refits(
     """Return the posteriors without single measurements, those of the scan, and any notes."""
     inputs, gaussian, program, notes = problem.inputs, problem.least_squares, problem.source, []
     rows, widths = [], settings.scan if any(s.is_default for s in inputs.sources) else []
-    if (
-        inputs.function or inputs.prior or program.data["errors"].parameters
-    ):  # or least squares is exact
+    errors = program.data["errors"]
+    if inputs.function or inputs.prior or errors.parameters:  # or else least squares is exact
         moves = abs(gaussian.weights * gaussian.bias).T / np.sqrt(np.diag(gaussian.covariance))
         order = np.argsort(-np.nan_to_num(moves).max(axis=1), kind="stable")
         rows = order[gaussian.precision[order] > 0][: settings.refits].tolist()
@@ -120,21 +119,16 @@ def refits(
         return replace(problem, inputs=replace(inputs, sources=sources)).errors()
 
     try:
-        largest = at_width(widths[0]) if widths else program.data["errors"]
+        largest = at_width(widths[0]) if widths else errors
     except InputError:
         notes.append("The scan over the error on the error is left out: it needs repair=true.")
-        largest, widths = program.data["errors"], []
+        largest, widths = errors, []
     if not (rows or widths):
         return {}, [], notes
-    if (
-        largest.parameters + len(problem.names) > _MOST_PARAMETERS
-        or problem.operations(largest) > _MOST_OPERATIONS
-    ):
-        return (
-            {},
-            [],
-            [*notes, "The combination is too large for the scan, and to refit without each row."],
-        )
+    size = largest.parameters + len(problem.names)
+    if size > _MOST_PARAMETERS or problem.operations(largest) > _MOST_OPERATIONS:
+        notes.append("The combination is too large for the scan, and to refit without each row.")
+        return {}, [], notes
     # A measurement whose error is far beyond all others is as good as absent.
     huge = 1e3 * (np.ptp(inputs.value) + np.max(sides(inputs.sources)))
     cases = [problem.errors(huge * (np.arange(len(inputs.value)) == row)) for row in rows]

@@ -7,6 +7,7 @@ from functools import cached_property
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import device_get
 from jaxtyping import Array, Float
 from numpyro.distributions import Distribution
 
@@ -72,25 +73,19 @@ class Problem:
     @classmethod
     def of(cls, inputs: Inputs) -> "Problem":
         """Pair the measurements with their expectation; for means, go on to least squares."""
-        value, quantities = (
-            inputs.value,
-            {q: i for i, q in enumerate(dict.fromkeys(inputs.quantity))},
-        )
+        value, priors = inputs.value, inputs.priors
         if inputs.function:
-            function = Function.of(
-                inputs.function, inputs.priors, inputs.variables, inputs.quantity
-            )
+            function = Function.of(inputs.function, priors, inputs.variables, inputs.quantity)
 
             def predict(values: Array) -> Array:
-                given = function.variables | dict(zip(inputs.priors, values, strict=True))
+                given = function.variables | dict(zip(priors, values, strict=True))
                 return jnp.broadcast_to(function.formula(given), value.shape).astype(float)
 
             both = jax.jit(lambda values: (predict(values), jax.jacfwd(predict)(values)))
-            slopes = np.zeros((len(value), len(inputs.priors)))
-            found = cls(
-                inputs, function, [*inputs.priors], lambda v: jax.device_get(both(v)), value, slopes
-            )
+            slopes = np.zeros((len(value), len(priors)))
+            found = cls(inputs, function, [*priors], lambda v: device_get(both(v)), value, slopes)
             return found if inputs.best is None else found.at(inputs.best)
+        quantities = {name: i for i, name in enumerate(dict.fromkeys(inputs.quantity))}
         count = len(quantities)
         check_limit("The combination", count, MOST_QUANTITIES, "quantities")
         check_limit("The combination", count * len(value), MOST_OPERATIONS, "quantities times rows")
@@ -105,10 +100,8 @@ class Problem:
 
     def at(self, best: Parameters) -> "Problem":
         """Return the problem with its relative errors taken at these parameters."""
-        expected, slopes = self.linearise(best)
-        return replace(
-            self, inputs=replace(self.inputs, best=best), expected=expected, slopes=slopes
-        )
+        inputs, (expected, slopes) = replace(self.inputs, best=best), self.linearise(best)
+        return replace(self, inputs=inputs, expected=expected, slopes=slopes)
 
     def settled(self, start: Parameters) -> "Problem":
         """Return the problem at the least-squares fit, with its relative errors taken there.
@@ -152,32 +145,17 @@ class Problem:
 
     def operations(self, errors: Errors) -> int:
         """Return roughly the arithmetic in one evaluation of the density with these errors."""
-        return errors.operations(
-            1 if self.inputs.function or self.inputs.prior else len(self.names)
-        )
+        is_flat = not (self.inputs.function or self.inputs.prior)
+        return errors.operations(len(self.names) if is_flat else 1)
 
     @cached_property
     def source(self) -> Source:
         """The program with its arguments, and names along its sites."""
         inputs, errors = self.inputs, self.errors()
-        advice = (
-            " Set fewer errors on errors, or give each source one factor with 'scales: shared'."
-        )
-        check_limit(
-            "The combination",
-            errors.parameters,
-            MOST_PARAMETERS,
-            "scale factors and asymmetric errors",
-            advice,
-        )
-        advice = " With a correlation matrix and errors on errors, that is about 300 measurements."
-        check_limit(
-            "The combination",
-            self.operations(errors),
-            MOST_OPERATIONS,
-            "operations in its density",
-            advice,
-        )
+        things = "scale factors and asymmetric errors. Use fewer, as with 'scales: shared'"
+        check_limit("The combination", errors.parameters, MOST_PARAMETERS, things)
+        things = "operations in its density: about 300 rows with a matrix and errors on errors"
+        check_limit("The combination", self.operations(errors), MOST_OPERATIONS, things)
         factors = scale_factors(self.sources)[2]
         axes = {
             "y": ("measurement", inputs.names),

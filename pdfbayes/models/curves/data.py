@@ -141,8 +141,11 @@ def _points(settings: CurveSettings) -> Json:
     if len({*quoted.quantity}) > 1 or len(quoted.variables) > 1:
         raise InputError(f"{sheet.path}: a curve has one quantity, which depends on x alone.")
     x = quoted.variables["x"]
-    aliases = [[*own, f"{at:.10g}"] for own, at in zip(quoted.aliases, x, strict=True)]
-    return {"x": x, "points": resolve(replace(quoted, aliases=aliases), settings)}
+    # A matrix may know the points by x, unless that could be taken for the numbers of its rows.
+    if (np.diff(np.sort(x)) != 1).any() or x.min() not in (0, 1):
+        aliases = [[*own, f"{at:.10g}"] for own, at in zip(quoted.aliases, x, strict=True)]
+        quoted = replace(quoted, aliases=aliases)
+    return {"x": x, "points": resolve(quoted, settings)}
 
 
 def _histogram(settings: CurveSettings) -> Json:

@@ -87,7 +87,7 @@ def test_spreadsheets_keep_their_percentages(tmp_path):
         ("value,stat", "value [MeV],stat [meV]", r"'stat \[meV\]' must be in percent, or"),
         ("sys,", "sys (x1000),", r"has a unit"),
         ("sys,", "sys (rel),", r"'sys \(rel\)' does not read as a standard deviation"),
-        ("sys,", "weight,", r"'weight' does not read as a standard deviation"),
+        ("sys,", "weight,", r"'weight' does not read as an error"),
         ("sys,", "sys variance,", r"does not read as a standard deviation"),
         ("sys,", "95% CL,", r"does not read as a standard deviation"),
         ("stat,", "stat_up,", r"other side"),

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pdfbayes.errors import InputError
-from pdfbayes.io.cells import MAX_CELLS, numbered
+from pdfbayes.io.cells import numbered
 from pdfbayes.io.covariance_matrix import Matrix, matched, read_matrix
-from pdfbayes.io.files import check_limit, read_bytes
+from pdfbayes.io.files import MAX_CELLS, check_limit, read_bytes
 from pdfbayes.io.quoted.records import Error, Quoted
 from pdfbayes.io.quoted.table import from_sheet, read_measurements
 from pdfbayes.io.sheet import Sheet

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import MAX_CELLS, Cell, is_number, numbered, parse_numbers
+from pdfbayes.io.cells import Cell, is_number, numbered, parse_numbers
 from pdfbayes.io.covariance_matrix import Matrix, matched, normalised
-from pdfbayes.io.files import check_limit
+from pdfbayes.io.files import MAX_CELLS, check_limit
 from pdfbayes.io.quoted.records import (
     ABSENT,
     Column,

@@ -10,9 +10,9 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.cells import MAX_CELLS, lines_of
+from pdfbayes.io.cells import lines_of
 from pdfbayes.io.documents import check_yaml_size, parse_stream
-from pdfbayes.io.files import check_limit, read_bytes, read_members, read_text
+from pdfbayes.io.files import MAX_CELLS, check_limit, read_bytes, read_members, read_text
 from pdfbayes.types import Json, PyTree
 
 YAML = (".yaml", ".yml", ".json")
