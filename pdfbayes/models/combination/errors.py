@@ -12,6 +12,7 @@ from scipy.special import gammaln
 from pdfbayes.io.covariance_matrix import Matrix
 from pdfbayes.io.quoted.records import Column, Error
 from pdfbayes.models.combination.asymmetry import Shifts, Skews, normal_part
+from pdfbayes.models.combination.definiteness import MOST_CORRELATED
 from pdfbayes.models.combination.sources import (
     FEW,
     CorrelationPrior,
@@ -72,7 +73,10 @@ class Errors:
         normal = [normal[i] for i in order]
         uncertain = {place: s.rho_prior for place, s in enumerate(normal) if s.rho_prior}
         form: Form = "dense" if len(priors) or uncertain else "fixed"
-        if low_rank(normal):
+        # A fixed root is the cheaper if there are many correlated sources.
+        if low_rank(normal) and (
+            form == "dense" or len(extra) > min(len(common) ** 2, MOST_CORRELATED)
+        ):
             form = "low rank" if common else "diagonal"
         root = np.linalg.cholesky(sum(s.covariance() for s in normal)) if form == "fixed" else None
         matrices = [sources[i].correlation() for i in with_matrix]
@@ -104,15 +108,15 @@ class Errors:
         """Return roughly the arithmetic in one evaluation of the density, for so many means."""
         count, rank = self.sigma.shape[1], self.correlated
         algebra = {
-            "diagonal": 0,
-            "low rank": count * rank**2,
-            "fixed": count**2,
+            "diagonal": 5 * self.sigma.size,
+            "low rank": 5 * self.sigma.size + count * rank**2,
+            "fixed": count**2 // 2,
             "dense": count**2 * (count // 3 + rank + len(self.matrices)),
         }[self.form]
         if self.whitens(quantities):
             algebra += quantities**2 * (count + quantities)
         algebra += self.shifts.common.size if self.shifts else 0
-        return algebra + 5 * self.sigma.size + 50 * count
+        return algebra + 10 * count
 
     def whitens(self, quantities: int) -> bool:
         """Say whether so many means are worth moving together with the errors' parameters."""

@@ -18,7 +18,7 @@ from pdfbayes.types import Json
 
 _MOST_LISTED = 20  # for which the influences are listed
 # For a fit that is repeated in the scan, or without a measurement
-_MOST_PARAMETERS, _MOST_OPERATIONS = 100, 1_000_000
+_MOST_PARAMETERS, _MOST_OPERATIONS = 100, 300_000
 _REFIT_ESS = 1000
 
 

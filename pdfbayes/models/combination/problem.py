@@ -26,7 +26,7 @@ from pdfbayes.models.combination.least_squares import LeastSquares
 from pdfbayes.models.combination.sources import ErrorSource
 from pdfbayes.types import PyTree
 
-MOST_QUANTITIES, MOST_PARAMETERS, MOST_OPERATIONS = 1000, 5000, 10_000_000
+MOST_QUANTITIES, MOST_PARAMETERS, MOST_OPERATIONS = 1000, 5000, 3_000_000
 
 Parameters = Float[np.ndarray, "parameter"]
 Slopes = Float[np.ndarray, "measurement parameter"]
@@ -154,7 +154,7 @@ class Problem:
         inputs, errors = self.inputs, self.errors()
         things = "scale factors and asymmetric errors. Use fewer, as with 'scales: shared'"
         check_limit("The combination", errors.parameters, MOST_PARAMETERS, things)
-        things = "operations in its density: about 300 rows with a matrix and errors on errors"
+        things = "operations in its density: about 200 rows with a matrix and errors on errors"
         check_limit("The combination", self.operations(errors), MOST_OPERATIONS, things)
         factors = scale_factors(self.sources)[2]
         axes = {
