@@ -135,7 +135,7 @@ class Chains:
         hamiltonian, before = self.kernel.uses_gradients, self.transitions
         for number, length in enumerate(_WINDOWS + _WINDOWS[-1:] * _EXTRA_WINDOWS, start=1):
             states = window(length)
-            learnt = end_window(self.metric, self.tuning, states, hamiltonian, number == 1)
+            learnt = end_window(self.metric, self.tuning, states, hamiltonian, number > 1)
             metric, self.tuning, change = learnt
             if not metric.is_resolved:
                 break  # an improper posterior, which the diagnostics will show

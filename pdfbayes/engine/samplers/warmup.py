@@ -60,16 +60,16 @@ def state_at(evaluate: Callable[[Rows], tuple[Rows, Rows]], metric: Metric, z: R
 
 
 def end_window(
-    metric: Metric, tuning: Tuning, states: State, hamiltonian: bool, is_first: bool | Array
+    metric: Metric, tuning: Tuning, states: State, hamiltonian: bool, tune_length: bool
 ) -> tuple[Metric, Tuning, float]:
     """Learn from a window's `states` of shape (chain, draw, ...), less its first fifth.
 
     The last result is the largest factor by which the metric changed in any direction.
     """
     u, _, gradients = (part[:, part.shape[1] // 5 :] for part in states)
-    xp, flat, length = u.__array_namespace__(), (-1, u.shape[-1]), tuning.length
-    if hamiltonian:
-        length = xp.where(is_first, length, _decorrelating_length(length, metric.step(u)))
+    flat, length = (-1, u.shape[-1]), tuning.length
+    if hamiltonian and tune_length:
+        length = _decorrelating_length(length, metric.step(u))
     metric, change = refit(
         metric, u.reshape(flat), gradients.reshape(flat) if hamiltonian else None
     )
@@ -78,8 +78,7 @@ def end_window(
 
 def _decorrelating_length(length: Scalar, z: ChainDraws) -> Scalar:
     """Return the path length that just decorrelates the slowest parameter in one transition."""
-    xp = z.__array_namespace__()
     # One minus the lag-one autocorrelation, which grows as the square of a short path.
-    each = xp.mean(xp.diff(z, axis=1) ** 2, axis=(0, 1)) / z.var(axis=1).mean(axis=0) / 2
-    better = xp.clip(length * xp.sqrt(1.1 / each.min()), 1.0, 2 * length)
-    return xp.where(xp.isfinite(each).all(), better, length)
+    each = np.mean(np.diff(z, axis=1) ** 2, axis=(0, 1)) / z.var(axis=1).mean(axis=0) / 2
+    better = np.clip(length * np.sqrt(1.1 / each.min()), 1.0, 2 * length)
+    return better if np.isfinite(each).all() else length

@@ -14,14 +14,16 @@ def test_a_window_gives_a_normals_covariance_on_the_host_and_in_compiled_code():
     u = rng.normal(size=(8, 1000, 2))
     states = State(u, np.zeros(u.shape[:2]), -u @ np.linalg.inv(covariance))
 
-    def learn(metric, states):
-        return end_window(metric, Tuning.first(2, True), states, True, False)
+    def learn(metric, states, tune_length=False):
+        return end_window(metric, Tuning.first(2, True), states, True, tune_length)
 
+    first = unit_metric(np.zeros(2), np.ones(2))
     for each in (learn, jax.jit(learn)):
-        metric, tuning, _ = each(unit_metric(np.zeros(2), np.ones(2)), states)
-        np.testing.assert_allclose(metric.root @ metric.root.T, covariance, rtol=0.01)
-        # Independent draws need no longer paths.
-        assert tuning.length == pytest.approx(np.pi / 2 * 1.1**0.5, rel=4 / 6400**0.5)
+        root = each(first, states)[0].root
+        np.testing.assert_allclose(root @ root.T, covariance, rtol=0.01)
+    # Independent draws need hardly longer paths.
+    length = learn(first, states, tune_length=True)[1].length
+    assert length == pytest.approx(np.pi / 2 * 1.1**0.5, rel=4 / 6400**0.5)
 
 
 @pytest.mark.parametrize("first", [1e-3, 30.0])

@@ -37,9 +37,10 @@ def sample(
         given = metric, tuning, words, state_at(evaluated, metric, z), span, effort, adapt
         made = transitions(density, HMC(), _WINDOW, *given)
         states = jax.tree.map(lambda rows: rows.swapaxes(0, 1), made.states)
+        # A few chains say too little of the best path length, so it stays that of a normal.
         learnt = jax.lax.cond(
             number < _WARM_WINDOWS - 1,
-            lambda: end_window(metric, made.tuning, states, True, number == 0)[:2],
+            lambda: end_window(metric, made.tuning, states, True, tune_length=False)[:2],
             lambda: (metric, made.tuning),
         )
         z = metric.position(made.states.position)
