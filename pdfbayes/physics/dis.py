@@ -107,14 +107,14 @@ def coefficients(at: Kinematics) -> Float[np.ndarray, "point boson 3"]:
 
 
 def target_mass_weights(
-    x: PerPoint, q2: PerPoint, grid: XGrid, mass: float = NUCLEON_MASS
+    x: PerPoint, q2: PerPoint, grid: XGrid
 ) -> Float[np.ndarray, "point corrected=3 bare=3 x_node"]:
     """Return the map to (F₂, F_L, xF₃) from their values at the grid's nodes for no target mass.
 
     Georgi and Politzer's corrections, as in Schienbein et al., arXiv:0709.1775. F_L is
     r² F₂ - 2x F₁, with r² = 1 + 4x²M²/Q².
     """
-    mu = mass**2 / q2
+    mu = NUCLEON_MASS**2 / q2
     r = np.sqrt(1 + 4 * x**2 * mu)
     xi = 2 * x / (1 + r)
     at_xi = grid.weights(xi)

@@ -40,14 +40,16 @@ def coupling_nodes(low: float, high: float, n: int) -> Float[np.ndarray, "n"]:
     return (nodes / (1 + 6 * nodes)).round(6)
 
 
-def check_coupling(alpha_s: ArrayLike, nodes: Float[np.ndarray, "node"]) -> None:
-    """Raise an `InputError` unless the `nodes` cover every value of `alpha_s`."""
-    alpha_s = np.ravel(alpha_s)
+def checked_weights(
+    nodes: Float[np.ndarray, "node"], alpha_s: Draws
+) -> Float[np.ndarray, "draw node"]:
+    """Return `coupling_weights`, or raise an `InputError` for an α_s beyond the `nodes`."""
     for outside in alpha_s[~((alpha_s >= nodes[0]) & (alpha_s <= nodes[-1]))]:
         raise InputError(
             f"'alpha_s' is {outside}, but the theory tables run from {nodes[0]} to {nodes[-1]} and "
             "are never extrapolated."
         )
+    return coupling_weights(nodes, alpha_s)
 
 
 @dataclass(frozen=True)
@@ -60,19 +62,15 @@ class Table:
     def fixed_at(self, alpha_s: float) -> "Table":
         """Return the table with a single node, at the given coupling."""
         nodes = np.array([alpha_s])
-        return Table(np.tensordot(self._weights(nodes), self.values, axes=1), nodes)
+        return Table(np.tensordot(checked_weights(self.alpha_s, nodes), self.values, axes=1), nodes)
 
     def apply(self, xf: InputXf, alpha_s: ArrayLike) -> Float[np.ndarray, "draw *quantity"]:
         """Return the quantities for each draw of xf and α_s(M_Z)."""
-        weights = self._weights(np.broadcast_to(alpha_s, len(xf)))
+        weights = checked_weights(self.alpha_s, np.broadcast_to(alpha_s, len(xf)))
         flat = xf.reshape(len(xf), -1)
         maps = self.values.reshape(len(self.alpha_s), -1, flat.shape[1])
         total = sum(w[:, None] * flat @ map.T for w, map in zip(weights.T, maps, strict=True))
         return np.reshape(total, (len(xf), *self.values.shape[1:-2]))
-
-    def _weights(self, alpha_s: Draws) -> Float[np.ndarray, "draw alpha_s"]:
-        check_coupling(alpha_s, self.alpha_s)
-        return coupling_weights(self.alpha_s, alpha_s)
 
 
 @dataclass(frozen=True)

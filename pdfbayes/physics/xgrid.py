@@ -26,7 +26,7 @@ def chebyshev_nodes(low: float, high: float, n: int) -> Float[np.ndarray, "n"]:
     return low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, n))) / 2
 
 
-def _stretched(x: ArrayLike) -> np.ndarray:
+def _stretched(x: ArrayLike) -> Float[np.ndarray, "*x"]:
     return -np.log(x) + STRETCH * (1 - np.asarray(x))
 
 
@@ -34,15 +34,15 @@ def _stretched(x: ArrayLike) -> np.ndarray:
 class XGrid:
     """One Chebyshev interpolant of xf on [x_min, 1] that vanishes at x = 1.
 
-    Smooth distributions converge geometrically in `size`, so 32 nodes give an absolute error of
-    a few 1e-6, where piecewise polynomials would need several times as many.
+    Smooth distributions converge geometrically in `size`. From x = 1e-5, 32 nodes give an absolute
+    error of a few 1e-6, where piecewise polynomials would need several times as many.
     """
 
-    x_min: float = 1e-5
-    size: int = 32
+    x_min: float
+    size: int
 
     @property
-    def _u(self) -> np.ndarray:
+    def _u(self) -> Float[np.ndarray, "x_node+1"]:
         return chebyshev_nodes(float(_stretched(self.x_min)), 0.0, self.size + 1)
 
     @property

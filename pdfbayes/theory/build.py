@@ -22,8 +22,7 @@ from pdfbayes.theory.massless import Scales
 from pdfbayes.theory.workers import run_in_workers
 from pdfbayes.types import PyTree
 
-_QUARKS = ("d", "dbar", "u", "ubar", "s", "sbar", "c", "cbar", "b", "bbar")
-_CHARGES_SQUARED = np.repeat([1, 4, 1, 4, 1], 2) / 9
+_CHARGES_SQUARED = np.repeat([4, 1, 1, 4, 1], 2) / 9  # of the quarks among the `PARTONS`
 # The other input partons follow from these by symmetry.
 _INDEPENDENT = ("g", "u", "d")
 _ISOSPIN_PARTNERS = [0, 3, 4, 1, 2, 5, 6]
@@ -127,7 +126,7 @@ def build_theory(
     )
 
 
-def _reference_partons(target: str, x: ArrayLike) -> np.ndarray:
+def _reference_partons(target: str, x: ArrayLike) -> Float[np.ndarray, "input_parton *x"]:
     xf = reference.input_partons(x)
     return xf[_ISOSPIN_PARTNERS] if target == "neutron" else xf
 
@@ -171,17 +170,13 @@ def _channels(scheme: Scheme, input_coupling: float, light: int, scales: Scales)
     to_channels = np.array(
         [[heavy, *0 * quarks], [0, *heavy * quarks], [0, *_CHARGES_SQUARED[: 2 * light]]]
     )
-    partons, nodes = ("g", *_QUARKS[: 2 * light]), GRID.nodes
+    partons, nodes = PARTONS[: 1 + 2 * light], GRID.nodes
     channels = np.empty((len(scales), len(to_channels), GRID.size, len(_INDEPENDENT), GRID.size))
     massless.start(scheme, GRID, flavours=light)
-    input_scale = np.sqrt(scheme.q0_squared)
-    for parton, node in massless.evolve_basis(
-        scheme, GRID, input_coupling, input_scale, _INDEPENDENT
-    ):
-        for i, scale in enumerate(scales):
-            channels[i, ..., parton, node] = to_channels @ massless.distributions(
-                partons, nodes, scale
-            )
+    q0 = np.sqrt(scheme.q0_squared)
+    for parton, node in massless.evolve_basis(scheme, GRID, input_coupling, q0, _INDEPENDENT):
+        for i, q in enumerate(scales):
+            channels[i, ..., parton, node] = to_channels @ massless.distributions(partons, nodes, q)
     couplings = np.array([massless.coupling(scale) for scale in scales]) / (4 * np.pi)
     return np.einsum("qo,qcmpn->qocmpn", couplings[:, None] ** [1, 2], channels)
 
@@ -192,11 +187,10 @@ def build_evolution(folder: Path) -> None:
     tasks = {a: partial(kernels_at, a, np.concatenate(scales)) for a in ALPHA_S_NODES}
     built = run_in_workers(tasks, "the evolution tables")
     parts = zip(*(built[a] for a in ALPHA_S_NODES), strict=True)
-    values, coupling = (np.stack(part, axis=1) for part in parts)
     ends = np.cumsum([region.size for region in REGIONS.values()])
-    for (flavours, region), end in zip(REGIONS.items(), ends, strict=True):
-        rows = slice(end - region.size, end)
-        write_kernels(Kernels(values[rows], coupling[rows]), flavours, folder)
+    values, couplings = (np.split(np.stack(part, axis=1), ends[:-1]) for part in parts)
+    for flavours, kernels in zip(REGIONS, map(Kernels, values, couplings), strict=True):
+        write_kernels(kernels, flavours, folder)
 
 
 def kernels_at(alpha_s: float, scales: Scales) -> tuple[np.ndarray, Scales]:

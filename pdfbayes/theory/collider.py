@@ -24,9 +24,8 @@ def cross_sections(xf: InputXf, alpha_s: ArrayLike, sqrt_s: float = LHC) -> dict
     evolution = Evolution(xf, alpha_s)
     evolved = functools.lru_cache(1)(evolution.on_nodes)
     return {
-        name: total(process, sqrt_s, evolved(q), running_coupling(evolution.alpha_s, q))
-        for name, process in PROCESSES.items()
-        for q in [process.scale]
+        name: total(p, sqrt_s, evolved(p.scale), running_coupling(evolution.alpha_s, p.scale))
+        for name, p in PROCESSES.items()
     }
 
 

@@ -20,14 +20,7 @@ from pdfbayes.physics.evolution import (
     X_NODES,
     x_weights,
 )
-from pdfbayes.physics.tables import (
-    INPUT_PARTONS,
-    Draws,
-    InputXf,
-    Table,
-    check_coupling,
-    coupling_weights,
-)
+from pdfbayes.physics.tables import INPUT_PARTONS, Draws, InputXf, Table, checked_weights
 from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.files.shipped import read_kernels
 
@@ -58,22 +51,16 @@ def flavours_at(q: float) -> int:
 def _region(q: float, flavours: int | None) -> tuple[int, Float[np.ndarray, "q_node"]]:
     """Return the number of flavours at `q`, and the weights of that region's nodes."""
     natural = flavours_at(q)
-    if flavours not in (None, natural) and not (
-        flavours == natural - 1 and q == REGIONS[natural].low
-    ):
+    below = natural - 1 if q == REGIONS[natural].low else natural
+    if flavours not in (None, natural, below):
         raise InputError(f"At Q = {q:g} GeV there are {natural} flavours, not {flavours}.")
     return flavours or natural, REGIONS[flavours or natural].weights(q)
 
 
-def _node_weights(alpha_s: Draws) -> Float[np.ndarray, "draw alpha_s"]:
-    check_coupling(alpha_s, ALPHA_S_NODES)
-    return coupling_weights(ALPHA_S_NODES, alpha_s)
-
-
-def evolution_table(x: ArrayLike, q: float, flavours: int | None = None) -> Table:
+def evolution_table(x: ArrayLike, q: float) -> Table:
     """Return xf at the scale `q` (GeV), as quantities of shape (parton, x) for the `PARTONS`."""
     basis = np.eye(len(INPUT_PARTONS) * GRID.size).reshape(-1, len(INPUT_PARTONS), GRID.size)
-    values = np.array([Evolution(basis, a).at(x, q, flavours) for a in ALPHA_S_NODES])
+    values = np.array([Evolution(basis, a).at(x, q) for a in ALPHA_S_NODES])
     shape = (len(values), *values.shape[2:], *basis.shape[1:])
     return Table(np.moveaxis(values, 1, -1).reshape(shape), ALPHA_S_NODES)
 
@@ -84,7 +71,7 @@ def running_coupling(alpha_s: ArrayLike, q: float, flavours: int | None = None) 
     flavours, weights = _region(q, flavours)
     # The change in 1/α_s hardly depends on α_s, so it interpolates far better than α_s does.
     change = weights @ (1 / read_kernels(flavours).coupling) - 1 / ALPHA_S_NODES
-    return 1 / (1 / alpha_s + _node_weights(alpha_s) @ change)
+    return 1 / (1 / alpha_s + checked_weights(ALPHA_S_NODES, alpha_s) @ change)
 
 
 class Evolution:
@@ -92,8 +79,9 @@ class Evolution:
 
     def __init__(self, xf: InputXf, alpha_s: ArrayLike) -> None:
         self.alpha_s = np.broadcast_to(np.asarray(alpha_s, dtype=float), len(xf))
+        at_nodes = checked_weights(ALPHA_S_NODES, self.alpha_s)
         # Draws of a narrow or fixed α_s need fewer combinations of the nodes than there are nodes.
-        u, sizes, combinations = np.linalg.svd(_node_weights(self.alpha_s), full_matrices=False)
+        u, sizes, combinations = np.linalg.svd(at_nodes, full_matrices=False)
         needed = sizes > 1e-7 * sizes[0]
         self._combinations = combinations[needed]
         weights = np.ascontiguousarray((u * sizes)[:, needed].T)

@@ -20,6 +20,7 @@ from pdfbayes.physics.xgrid import GRID
 from pdfbayes.theory.evolution import ROUNDING, Evolution, Evolved, flavours_at, running_coupling
 from pdfbayes.theory.files.pineappl_grids import Block, GridFile, read_grids
 
+Mixing = Float[np.ndarray, "product parton"]
 _SAME_SCALE = 1e-4  # in ln Q; xf changes by about a tenth of that
 _SAME_COUPLING = 2e-5  # α_s at 91.2 GeV, which many tables quote, is within this of α_s(M_Z)
 _PLAIN = {"XIR": 1, "XIF": 1, "QED": 0}  # in a theory card: central scales, and QCD alone
@@ -74,14 +75,13 @@ class Convolution:
     @property
     def notes(self) -> list[str]:
         """Sentences on which orders are summed, and on what is left out."""
-        file = self.file
+        file, card = self.file, _theory_card(self.file)
         summed, left_out = (
             ", ".join(f"α_s^{strong} α^{weak}" for strong, weak in orders)
             for orders in (file.summed, file.left_out)
         )
         omitted = f" The electroweak orders {left_out} are left out." if left_out else ""
-        notes = [f"The orders {summed} are summed.{omitted}"] * (not file.fk_table)
-        card = _theory_card(file)
+        notes = [] if file.fk_table else [f"The orders {summed} are summed.{omitted}"]
         if file.fk_table and math.isnan(_built_in_coupling(file)):
             notes.append("This FK table does not state its α_s. Check that it is the fit's.")
         if file.fk_table and any(card.get(key, usual) != usual for key, usual in _PLAIN.items()):
@@ -108,9 +108,8 @@ class Convolution:
                 if not Q_MIN * (1 - ROUNDING) <= q <= Q_MAX * (1 + ROUNDING):
                     found |= dict.fromkeys(block.bins.tolist(), f"Q = {q:.4g} GeV")
             for axis, x in enumerate(map(np.array, block.x), 1):
-                for node in np.flatnonzero(
-                    ~((x >= GRID.x_min * (1 - ROUNDING)) & (x <= 1 + ROUNDING))
-                ):
+                known = (x >= GRID.x_min * (1 - ROUNDING)) & (x <= 1 + ROUNDING)
+                for node in np.flatnonzero(~known):
                     used = block.weights.take(node, axis).reshape(len(block.bins), -1).any(axis=1)
                     found |= dict.fromkeys(block.bins[used].tolist(), f"x = {x[node]:.4g}")
         return dict(sorted(found.items()))
@@ -210,7 +209,7 @@ def _scale_class(block: Block) -> tuple[int, int]:
     return flavours_at(block.factorisation), round(math.log(block.factorisation) / _SAME_SCALE)
 
 
-def _combine(factors: np.ndarray, xf: Evolved) -> Float[np.ndarray, "product node draw"]:
+def _combine(factors: Mixing, xf: Evolved) -> Float[np.ndarray, "product node draw"]:
     """Return `factors` @ `xf` over partons, quickly for the usual channel of a single one."""
     used = np.flatnonzero(factors.any(axis=0))
     if factors.shape[0] == len(used) == 1:
@@ -223,7 +222,7 @@ def _to_f(nodes: tuple[float, ...]) -> Float[np.ndarray, "x node"]:
     return x_weights(x) / x[:, None]
 
 
-def _mixing(file: GridFile, channel: int) -> list[Float[np.ndarray, "product parton"]]:
+def _mixing(file: GridFile, channel: int) -> list[Mixing]:
     """Write a channel as the fewest products, and return each hadron's factors."""
     factors = np.zeros((len(PDG_IDS),) * len(file.hadrons))
     for pids, factor in file.channels[channel]:

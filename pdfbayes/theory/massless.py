@@ -15,6 +15,7 @@ from pdfbayes.physics import dis
 from pdfbayes.physics.tables import INPUT_PARTONS, Scheme
 from pdfbayes.physics.xgrid import XGrid
 
+X = Float[np.ndarray, "x"]
 Scales = Float[np.ndarray, "q"]
 Partons = Callable[[float], Float[np.ndarray, "input_parton"]]  # xf(x) at the input scale
 Q_MAX = dis.MAX_Q2**0.5  # GeV
@@ -72,13 +73,13 @@ def coupling(scale: float) -> float:
     return float(hoppet.AlphaS(scale))
 
 
-def distributions(partons: tuple[str, ...], x: np.ndarray, scale: float) -> np.ndarray:
-    """Return xf, of shape (parton, x), at `scale` (GeV) in the current evolution."""
+def distributions(partons: tuple[str, ...], x: X, scale: float) -> Float[np.ndarray, "parton x"]:
+    """Return xf at `scale` (GeV) in the current evolution."""
     return np.array([hoppet.Eval(value, scale) for value in x]).T[[_index(p) for p in partons]]
 
 
 def structure_functions(
-    x: np.ndarray, q2: Scales, factors: tuple[float, float] | None = None, loops: int = _LOOPS
+    x: X, q2: Scales, factors: tuple[float, float] | None = None, loops: int = _LOOPS
 ) -> Float[np.ndarray, "q boson 3 x"]:
     """Return (F₂, F_L, xF₃) in the current evolution.
 

@@ -37,10 +37,10 @@ def run_in_workers(tasks: Mapping[Key, Callable[[], T]], label: str) -> dict[Key
             finished = tqdm(as_completed(keys), label, len(keys), leave=False, disable=None)
             return {keys[future]: future.result() for future in finished}
         except BrokenExecutor as error:
-            last_words = " ".join(log.read_text(errors="replace").split())[-300:]
+            tail = " ".join(log.read_text(errors="replace").split())[-300:]
             raise InputError(
                 f"A worker process died while building {label}: memory may have run out, or "
-                f"hoppet stopped. The workers' output ends with {last_words!r}."
+                f"hoppet stopped. The workers' output ends with {tail!r}."
             ) from error
         finally:
             workers.shutdown(kill_workers=True)

@@ -87,4 +87,4 @@ def test_heavy_quarks_are_absent_below_their_thresholds():
     assert below == pytest.approx(0, abs=1e-6)
     assert abs(above) > 1e-3
     with pytest.raises(pb.InputError, match="5 flavours, not 4"):
-        evolution_table(0.1, 10.0, 4)
+        Evolution(TOY, 0.118).at(0.1, 10.0, 4)

@@ -22,7 +22,7 @@ from pdfbayes.models.pdf.priors import FormPrior, Prior, Priors, positivity_map
 from pdfbayes.models.pdf.settings import DataEntry, NormalPrior, PdfSettings
 from pdfbayes.models.pdf.sources import Sources, describe_sources
 from pdfbayes.physics.evolution import ALPHA_S_NODES
-from pdfbayes.physics.tables import check_coupling
+from pdfbayes.physics.tables import checked_weights
 from pdfbayes.types import Data
 
 
@@ -179,9 +179,9 @@ def form_priors(settings: PdfSettings, form: Form) -> dict[str, Prior]:
 def _couplings(settings: PdfSettings) -> Float[np.ndarray, "node"]:
     """Return the values of α_s(M_Z) at which the fit needs its theory."""
     given = settings.alpha_s
-    central = given.mean if isinstance(given, NormalPrior) else given
-    check_coupling(central, ALPHA_S_NODES)
-    return ALPHA_S_NODES if isinstance(given, NormalPrior) else np.array([central])
+    central = np.array([given.mean if isinstance(given, NormalPrior) else given])
+    checked_weights(ALPHA_S_NODES, central)  # refuses a value beyond the tables
+    return ALPHA_S_NODES if isinstance(given, NormalPrior) else central
 
 
 def _form(settings: PdfSettings) -> Form:

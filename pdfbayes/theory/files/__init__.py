@@ -1,1 +1,1 @@
-"""The files of the parton fit: measurements, theory tables, grids and LHAPDF sets."""
+"""The files of the theory: shipped and cached tables, PineAPPL grids and LHAPDF sets."""

@@ -65,7 +65,7 @@ class GridFile:
 
 
 def read_grids(paths: Sequence[str | os.PathLike[str]]) -> list[GridFile]:
-    """Read files in one child process, which takes the blow if a damaged one aborts PineAPPL."""
+    """Read files in one child process, since a damaged one can make PineAPPL abort."""
     if importlib.util.find_spec("pineappl") is None:
         raise InputError("Reading a grid needs pineappl. Run: pip install 'pdfbayes[grids]'")
     files = [Path(path).expanduser() for path in paths]

@@ -64,7 +64,7 @@ def write_shipped(at: Kinematics, theory: DisTheory, sizes: PerPoint, path: Path
 @functools.cache
 def read_shipped(path: Path = SHIPPED) -> tuple[Kinematics, DisTheory]:
     """Undo `write_shipped`."""
-    stored = {name: variable.values for name, variable in _read_packed(path).variables.items()}
+    stored = _read_packed(path, "rows")
     rows = np.einsum("fc,acnp->apfn", np.linalg.inv(_COMBINATIONS), stored["rows"], optimize=True)
     table = Table(rows * (stored["size"][:, None, None] / _ENVELOPE), stored["alpha_s"])
     at = Kinematics(**{field.name: stored[field.name] for field in fields(Kinematics)})
@@ -93,8 +93,8 @@ def write_kernels(kernels: Kernels, flavours: int, folder: Path) -> None:
 @functools.cache
 def read_kernels(flavours: int, folder: Path = SHIPPED.parent) -> Kernels:
     """Read the kernels of one region; by default the shipped ones."""
-    content = _read_packed(folder / _KERNELS.format(flavours))
-    return Kernels(content["kernels"].values * _KERNEL_ENVELOPE, content["coupling"].values)
+    stored = _read_packed(folder / _KERNELS.format(flavours), "kernels")
+    return Kernels(stored["kernels"] * _KERNEL_ENVELOPE, stored["coupling"])
 
 
 def _write_packed(content: xr.Dataset, path: Path, name: str, step: float, *smooth: str) -> None:
@@ -112,12 +112,9 @@ def _write_packed(content: xr.Dataset, path: Path, name: str, step: float, *smoo
         content.to_netcdf(partial, engine="h5netcdf", encoding=encoding)
 
 
-def _read_packed(path: Path) -> xr.Dataset:
-    """Undo `_write_packed`."""
+def _read_packed(path: Path, name: str) -> dict[str, np.ndarray]:
+    """Undo `_write_packed`, and return the values of every variable."""
     content = xr.load_dataset(path, engine="h5netcdf")
-    for name, variable in list(content.data_vars.items()):
-        if "cosine_axes" in variable.attrs:
-            axes = np.atleast_1d(variable.attrs["cosine_axes"]).astype(int).tolist()
-            values = idctn(variable.values * variable.attrs["step"], 1, axes=axes, norm="ortho")
-            content[name] = (variable.dims, values)
-    return content
+    axes = np.atleast_1d(content[name].cosine_axes).astype(int).tolist()
+    values = idctn(content[name].values * content[name].step, 1, axes=axes, norm="ortho")
+    return {str(key): each.values for key, each in content.variables.items()} | {name: values}
