@@ -25,9 +25,8 @@ class Errors:
         several percent low. A counting error's variance follows the expected number of events.
         """
         there = data.at(t0, data.ratio(t0))
-        independent = np.linalg.norm([there.counting, there.additive, there.multiplicative], axis=0)
         root = np.eye(len(data.sources)) if root is None else root
-        return cls(independent, there.shifts / independent[:, None], root)
+        return cls(there.independent, there.shifts / there.independent[:, None], root)
 
     def with_widths(self, widths: np.ndarray) -> "Errors":
         """Return the errors for independent biases of these standard deviations, which may be 0."""

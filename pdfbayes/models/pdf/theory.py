@@ -89,7 +89,7 @@ class Theory(NamedTuple):
         composites, rows = None, np.empty(0)
         if observables.composites:
             composites = Composites.prepare(observables.composites, nodes, xf, precision)
-            rows = observables.composite_rows
+            rows = np.concatenate([composite.rows for composite in observables.composites])
         carry = 1.0 * (rows[:, None] == np.arange(len(values)))
         return cls(nodes, np.eye(xf[0].size), values.reshape(len(values), -1), composites, carry)
 

@@ -91,8 +91,8 @@ def read_cut(entry: DataEntry, settings: DataSettings, alpha_s: Draws) -> list[O
         keep, notes = cuts.chosen(data_set, entry, passed[-1])
         found += notes
         if keep.any():
-            found.append(part := _with_theory(data_set, entry, keep, settings))
-            _check(part, alpha_s)
+            found.append(part := _with_theory(data_set, entry, keep, settings, alpha_s))
+            _check_units(part, alpha_s)
         else:
             found.append(f"The cuts leave no point of {data_set.name}.")
     lost = ~np.concatenate(passed)
@@ -139,7 +139,7 @@ def refuse_repeats(name: str, values: PerPoint, others: Iterable[tuple[str, PerP
 
 
 def _with_theory(
-    data_set: DataSet, entry: DataEntry, keep: Mask, settings: DataSettings
+    data_set: DataSet, entry: DataEntry, keep: Mask, settings: DataSettings, alpha_s: Draws
 ) -> Observables:
     data, rows = data_set.measurements.select(keep), np.arange(keep.sum())
     if len(entry.factor) not in (1, len(keep)):
@@ -155,6 +155,8 @@ def _with_theory(
         operands = theory_files.operands(data_set, entry, keep)
         composites.append(Composite(rows, data_set.recipe.operation, operands, factor))
         grids = [p for o in operands for p in o.parts if isinstance(p, Convolution)]
+        for grid in grids:
+            grid.check_coupling(alpha_s)
         orders = " and ".join(sorted({grid.order for grid in grids}))
         said = dict.fromkeys(note for grid in grids for note in grid.notes)
         notes.append(" ".join([f"{data_set.name}: the order of its theory is {orders}.", *said]))
@@ -166,11 +168,10 @@ def _with_theory(
     else:
         at = [target.select(keep) for target in data_set.targets]
         theories = [dis_theory(points) for points in at]
-        shifts, *below = (
-            _theory_shifts(*pair, settings) for pair in zip(at, theories, strict=True)
-        )
-        if below:
-            shifts = {name: shift - below[0][name] for name, shift in shifts.items()}
+        shifts = _theory_shifts(at[0], theories[0], settings)
+        if len(at) == 2:
+            below = _theory_shifts(at[1], theories[1], settings)
+            shifts = {name: shift - below[name] for name, shift in shifts.items()}
             operands = tuple(Operand((theory.table,), np.ones(len(rows))) for theory in theories)
             composites.append(Composite(rows, "RATIO", operands, factor))
         else:
@@ -180,16 +181,10 @@ def _with_theory(
     return Observables(data, data_set.where[keep], table, tuple(composites), tuple(notes))
 
 
-def _check(part: Observables, alpha_s: Draws) -> None:
-    """Refuse an FK table for another α_s, and a theory in other units than its data."""
-    for composite in part.composites:
-        for piece in (piece for operand in composite.operands for piece in operand.parts):
-            if isinstance(piece, Convolution):
-                piece.check_coupling(alpha_s)
+def _check_units(part: Observables, alpha_s: Draws) -> None:
+    """Refuse a theory in other units than its data."""
     data = part.data
-    precise = abs(data.value) > 3 * np.linalg.norm(
-        [data.counting, data.additive, data.multiplicative], axis=0
-    )
+    precise = abs(data.value) > 3 * data.independent
     xf = reference.input_partons(GRID.nodes)[None]
     theory = part.predict(xf, np.array([np.median(alpha_s)]))[0]
     ratio = np.median(theory[precise] / data.value[precise]) if precise.any() else 1.0
@@ -215,10 +210,8 @@ def _theory_shifts(
     if settings.higher_twist:
         size = settings.higher_twist / at.q2
         for node, unit in zip(_TWIST_NODES, np.eye(len(_TWIST_NODES)), strict=True):
-            tent = np.interp(np.log(at.x), np.log(_TWIST_NODES), unit)
+            shape = size * np.interp(np.log(at.x), np.log(_TWIST_NODES), unit) / (1 - at.x)
             for nucleon, share in (("p", 1 - at.neutrons), ("n", at.neutrons)):
-                shifts[f"twist: F2{nucleon}({node:g})"] = (
-                    size * tent / (1 - at.x) * share * theory.f2_share
-                )
+                shifts[f"twist: F2{nucleon}({node:g})"] = shape * share * theory.f2_share
         shifts["twist: FL"] = _LONGITUDINAL * size * theory.longitudinal
     return shifts

@@ -9,12 +9,13 @@ from jaxtyping import Bool, Float
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.cells import numbered
+from pdfbayes.io.covariance_matrix import Matrix
 from pdfbayes.models.pdf.data.measurements import Measurements
 from pdfbayes.physics.dis import PerPoint
 from pdfbayes.stats.definiteness import SINGULAR, smallest_eigenvalue
 
-Matrix = Float[np.ndarray, "point point"]
 Growth = Literal["counting", "additive", "multiplicative"]
+Reach = Literal["point", "set", "shared"]
 _FLOOR = 1e-3  # the most by which `_with_floor` lowers a χ², as a fraction
 
 
@@ -29,7 +30,7 @@ class Column:
     name: str
     errors: PerPoint
     growth: Growth
-    reach: Literal["point", "set", "shared"]
+    reach: Reach
     physical: bool = True
 
 

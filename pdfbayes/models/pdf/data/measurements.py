@@ -37,6 +37,11 @@ class Measurements:
     sources: Shaped[np.ndarray, "source"]
     physical: Bool[np.ndarray, "source"]
 
+    @property
+    def independent(self) -> PerPoint:
+        """The three independent errors, added in quadrature."""
+        return np.linalg.norm([self.counting, self.additive, self.multiplicative], axis=0)
+
     def select(self, keep: Selection) -> "Measurements":
         """Return the points that a mask or an index array picks, with all of the sources."""
         return replace(self, **{name: getattr(self, name)[keep] for name in _BY_POINT})

@@ -147,8 +147,8 @@ def _columns(where: str, content: Json, counted: bool) -> list[Column]:
     # Some files order their bins' keys differently from their definitions, so match them by name;
     # in a few, a column has another name in each, and only the order of those left over tells.
     definitions, first = content["definitions"], content["bins"][0]
-    strays = [key for key in first if key not in definitions]
-    renamed = dict(zip([key for key in definitions if key not in first], strays, strict=True))
+    undefined = [key for key in first if key not in definitions]
+    renamed = dict(zip([key for key in definitions if key not in first], undefined, strict=True))
     for key, definition in definitions.items():
         kind = definition["type"]
         if kind == "SKIP":

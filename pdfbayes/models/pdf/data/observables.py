@@ -90,11 +90,6 @@ class Observables:
     composites: tuple[Composite, ...] = ()
     notes: tuple[str, ...] = ()
 
-    @property
-    def composite_rows(self) -> Int[np.ndarray, "row"]:
-        """The points of all `composites`, in their order."""
-        return np.concatenate([composite.rows for composite in self.composites])
-
     def predict(self, xf: InputXf, alpha_s: Draws) -> Float[np.ndarray, "draw point"]:
         """Return the theory of each draw of xf and α_s(M_Z)."""
         theory = self.table.apply(xf, alpha_s)

@@ -3,26 +3,21 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import Cell, demand, numbers
-from pdfbayes.io.covariance_matrix import read_covariance
+from pdfbayes.io.covariance_matrix import Matrix, read_covariance
 from pdfbayes.io.sheet import name_and_unit, read_sheet
 from pdfbayes.models.pdf.data.data_set import DataSet, Edges, dis_kinematics, paired_bins
-from pdfbayes.models.pdf.data.error_budget import Column, Growth, Matrix, assemble, split_covariance
+from pdfbayes.models.pdf.data.error_budget import Column, Growth, Reach, assemble, split_covariance
 from pdfbayes.physics.dis import Kinematics, PerPoint
 
-_GROWTHS: dict[str, Growth] = {
-    "add": "additive",
-    "mult": "multiplicative",
-    "counting": "counting",
-    "additive": "additive",
-    "multiplicative": "multiplicative",
-}
-_ERRORS: dict[str, tuple[Growth, Literal["point", "set", "shared"]]] = {
+_GROWTHS: dict[str, Growth] = {"add": "additive", "mult": "multiplicative"}
+_GROWTHS |= {name: name for name in get_args(Growth)}
+_ERRORS: dict[str, tuple[Growth, Reach]] = {
     "stat": ("additive", "point"),
     "uncor": ("multiplicative", "point"),
     "sys": ("multiplicative", "set"),
@@ -54,7 +49,7 @@ class Heading:
     name: str
     unit: str = ""
     growth: Growth = "additive"
-    reach: Literal["point", "set", "shared"] = "point"
+    reach: Reach = "point"
 
 
 def _heading(path: Path, text: str) -> Heading:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import f90nml
 import numpy as np
+from jaxtyping import Float
 
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.io.cells import Cell, numbers, read_lines
@@ -59,12 +60,10 @@ def read_xfitter(path: str | Path) -> DataSet:
         if not used.all():
             notes.append(f"{(~used).sum()} of {len(used)} rows have Flag 0, and are left out.")
         table = table[used]
-    by_type = {
-        kind: [(names[i], table[:, i]) for i, own in enumerate(types) if own == kind]
-        for kind in ("bin", "sigma", "error")
-    }
-    variables, ((_, value),) = dict(by_type["bin"]), by_type["sigma"]
-    columns = _errors(path, header, by_type["error"], value, notes)
+    value = table[:, types.index("sigma")]
+    variables = {names[i]: table[:, i] for i, kind in enumerate(types) if kind == "bin"}
+    quoted = [(names[i], table[:, i]) for i, kind in enumerate(types) if kind == "error"]
+    columns = _errors(path, header, quoted, value, notes)
     try:
         (targets, to_reduced), why_no_theory = inclusive_dis(str(path), header, variables), ""
     except NoTheoryError as reason:
@@ -149,7 +148,7 @@ def _layout(path: Path, header: Header) -> tuple[list[str], list[str]]:
 
 def _table(
     path: Path, header: Header, lines: list[tuple[int, str]], names: list[str]
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[Float[np.ndarray, "row column"], list[str]]:
     """Return the first NColumn numbers of the first NData rows, as xFitter does, and notes."""
     count, width, notes = _count(path, header, "NData"), len(names), []
     if len(lines) < count:
@@ -224,9 +223,7 @@ def _errors(
 def _independent(label: str) -> Growth | None:
     """Return how an independent error grows, or None for a correlated source."""
     # xFitter would take "Stat" for a correlated source, which nobody means.
-    if re.fullmatch(r"(stat|uncor)( const|:a)", label, re.I) or re.search(
-        "uncor( const|:A)", label
-    ):
+    if re.search(r"(?i:^(stat|uncor)( const|:a)$)|uncor( const|:A)", label):
         return "additive"
     if "uncor" in label or label.lower() == "uncor":
         return "multiplicative"
