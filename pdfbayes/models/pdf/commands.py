@@ -1,7 +1,6 @@
 """The parton fit's commands. Their heavy imports wait until one is run."""
 
 import json
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,17 +19,20 @@ _LARGEST_MATRIX = 12  # rows of correlations that a terminal can show
 def predict(folder: Path, grids: list[Path], bins: str | None, evolve: bool, as_json: bool) -> int:
     """Print the posterior of every bin of PineAPPL grids; needs the 'grids' extra."""
     from pdfbayes.engine.result import load
+    from pdfbayes.io.documents import plain
     from pdfbayes.models.pdf.results import predictions
+    from pdfbayes.models.pdf.settings import expanded
 
-    chosen, fit = None if bins is None else _parse_bins(bins), load(folder)
+    chosen = None if bins is None else expanded(bins.split(","))
+    if chosen and not all(isinstance(bin, int) for bin in chosen):
+        raise InputError(f"--bins is {bins!r}, but must list bins and ranges, as 0,4-9 does.")
+    fit = load(folder)
     with quietly():
         found = predictions.predict(fit, *grids, bins=chosen, evolve=evolve)
     correlations = found.correlations()
     if as_json:
         table = found.summary().assign(correlations=correlations.to_numpy().tolist())
-        entries = table.reset_index(names="name").to_dict("records")
-        # JSON has no NaN or infinity, so those become null.
-        entries = json.loads(json.dumps(entries), parse_constant=lambda _: None)
+        entries = plain(table.reset_index(names="name").to_dict("records"))
         print("[\n" + ",\n".join(map(json.dumps, entries)) + "\n]")
         for note in found.notes:
             print(note, file=sys.stderr)
@@ -76,14 +78,6 @@ def _status(fit: "Fit") -> int:
         return 0
     print(fit.verdict, file=sys.stderr)
     return NOT_CONVERGED
-
-
-def _parse_bins(text: str) -> list[int]:
-    spans = [re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", part.strip()) for part in text.split(",")]
-    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else () for span in spans]
-    if not all(ranges):
-        raise InputError(f"--bins is {text!r}, but must list bins and ranges, as 0,4-9 does.")
-    return [bin for span in ranges for bin in span]
 
 
 _FIT: Json = {"folder": {"type": Path, "metavar": "DIR", "help": "the results of a parton fit"}}

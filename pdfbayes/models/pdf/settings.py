@@ -10,10 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from pdfbayes.settings import ErrorOnError, ExistingPath, Positive, Settings, listed
 from pdfbayes.types import PyTree
 
+_SPAN = re.compile(r"(\d{1,5})(?: *- *(\d{1,5}))?")
+
 
 def _kind(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return "<list>"
     return "<mapping>" if isinstance(value, dict | Settings) else "<number>"
 
 
@@ -27,12 +27,12 @@ def _lower(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
-def _expanded(value: object) -> list[object]:
-    """List the indices that a Python range, or text such as "4-9", stands for."""
+def expanded(value: object) -> list[PyTree]:
+    """List the indices that ranges, or texts such as "3" and "4-9", stand for; keep all else."""
     found: list[object] = []
     for item in listed(value):
-        if isinstance(item, str) and (span := re.fullmatch(r"(\d{1,5}) *- *(\d{1,5})", item)):
-            item = range(int(span[1]), int(span[2]) + 1) or item
+        if isinstance(item, str) and (span := _SPAN.fullmatch(item.strip())):
+            item = range(int(span[1]), int(span[2] or span[1]) + 1) or item
         found += item if isinstance(item, range) else [item]
     return found
 
@@ -49,16 +49,16 @@ Points = Annotated[
         Annotated[
             Annotated[int, Field(ge=0), Tag("<number>")]
             | Annotated[Region, Field(min_length=1), Tag("<mapping>")],
-            Discriminator(lambda value: _kind(value).replace("list", "number")),
+            Discriminator(_kind),
         ]
     ],
-    BeforeValidator(_expanded),
+    BeforeValidator(expanded),
 ]
 ErrorsOnErrors = Annotated[
     Annotated[ErrorOnError, Tag("<number>")]
     | Annotated[list[ErrorOnError], Tag("<list>")]
     | Annotated[dict[str, ErrorOnError], Tag("<mapping>")],
-    Discriminator(_kind),
+    Discriminator(lambda value: "<list>" if isinstance(value, list | tuple) else _kind(value)),
 ]
 
 
@@ -151,7 +151,7 @@ class PdfSettings(DataSettings):
     positivity: bool = True
     alpha_s: Annotated[
         Annotated[float, Tag("<number>")] | Annotated[NormalPrior, Tag("<mapping>")],
-        Discriminator(lambda value: _kind(value).replace("list", "number")),
+        Discriminator(_kind),
     ] = NormalPrior(mean=0.118, sd=0.002)
     correlations: dict[str, CorrelationPrior] = Field(default_factory=dict)
     tolerances: Annotated[list[Positive], BeforeValidator(listed)] = Field([1.0, 50.0, 100.0])

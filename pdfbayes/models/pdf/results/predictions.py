@@ -152,10 +152,9 @@ def luminosities(
     masses = np.ravel(np.asarray(masses, dtype=float))
     found = collider.luminosities(xf[::thin], alpha_s[::thin], masses, sqrt_s)
     fit.warn_unless_converged()
-    values, coords = np.stack([*found.values()], axis=1), {"channel": [*found], "mass": masses}
-    return xr.DataArray(
-        values, coords, ("sample", "channel", "mass"), "luminosity", {"units": "pb"}
-    )
+    coords, axes = {"channel": [*found], "mass": masses}, ("sample", "channel", "mass")
+    values = np.stack([*found.values()], axis=1)
+    return xr.DataArray(values, coords, axes, "luminosity", {"units": "pb"})
 
 
 def _prediction(
@@ -178,11 +177,10 @@ def _listed(bins: Iterable[int] | None) -> list[int] | None:
 
 
 def _choose(grid: Convolution, bins: Sequence[int] | None) -> Convolution:
+    last = grid.bins[-1]
     for bin in bins or ():
-        if not 0 <= bin < len(grid.bins):
-            raise InputError(
-                f"{grid.file.path} has no bin {bin}: they run from 0 to {grid.bins[-1]}."
-            )
+        if not 0 <= bin <= last:
+            raise InputError(f"{grid.file.path} has no bin {bin}: they run from 0 to {last}.")
     return grid.select(bins) if bins else grid
 
 

@@ -138,11 +138,10 @@ def _resampled(
     draws = posterior.isel(sample=picked).rename(sample="draw").expand_dims("chain")
     partons = fit.tree["partons"].to_dataset().isel(sample=picked)
     diagnostics = fit.tree["diagnostics"].to_dataset()
+    places = {"chain": ("sample", 0 * picked), "draw": ("sample", range(count))}
     groups = {
         "posterior": draws.assign_coords(chain=[0], draw=np.arange(count)),
-        "partons": partons.assign_coords(
-            chain=("sample", 0 * picked), draw=("sample", range(count))
-        ),
+        "partons": partons.assign_coords(places),
         "diagnostics": diagnostics.clip(max=remaining),
         "form_priors": fit.tree["form_priors"].to_dataset(),
     }
