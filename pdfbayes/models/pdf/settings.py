@@ -110,8 +110,10 @@ class DataEntry(Settings):
             raise ValueError("it needs either 'set', a built-in or nnpdf-data name, or 'file'")
         if self.variant and self.file:
             raise ValueError("'variant' goes with 'set'")
-        if self.covariance and (not self.file or self.file.suffix.lower() == ".dat"):
-            raise ValueError("'covariance' goes with a 'file' that is a table")
+        is_table = self.file and self.file.suffix.lower() != ".dat"
+        for key in ("covariance", "covariance_mode"):
+            if getattr(self, key) and not is_table:
+                raise ValueError(f"'{key}' goes with a 'file' that is a table")
         return self
 
 

@@ -69,6 +69,7 @@ def test_the_built_in_experiments_take_regions():
         ({"keep": {"q2": [9, 2]}}, r"must be \[low, high\]"),
         ({"keep": []}, "42 by 'keep'.* leaves no data"),
         ({"set": "hera", "drop": [0]}, "one by one"),
+        ({"covariance_mode": "replace"}, "'covariance_mode' goes with a 'file' that is a table"),
     ],
 )
 def test_bad_choices_are_explained(given, message):
