@@ -26,7 +26,8 @@ class Errors:
         """
         there = data.at(t0, data.ratio(t0))
         root = np.eye(len(data.sources)) if root is None else root
-        return cls(there.independent, there.shifts / there.independent[:, None], root)
+        independent = there.independent
+        return cls(independent, there.shifts / independent[:, None], root)
 
     def with_widths(self, widths: np.ndarray) -> "Errors":
         """Return the errors for independent biases of these standard deviations, which may be 0."""
