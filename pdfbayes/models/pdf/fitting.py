@@ -88,11 +88,12 @@ def _fit(inputs: Inputs, settings: PdfSettings, options: Options, progress: bool
         options = options.model_copy(update={"acceptance": acceptance})
         sampled = analysis.sample(replace(source, finish=None), options, progress)
         fit, best = complete(sampled, problem)
-        slopes, posterior = problem.fitter.slopes(best.point), fit.tree["posterior"].to_dataset()
+        slopes, posterior = problem.slopes(best.point), fit.tree["posterior"].to_dataset()
         scale = posterior["scale"].values.mean(axis=(0, 1)) if "scale" in posterior else 1.0
         fit.tree["least_squares"] = hessian.group(problem, best, slopes)
         fit.tree["tensions"] = hessian.tension_group(problem, best, slopes, scale)
-    fit.tree["form_priors"] = groups.form_priors(form_priors(settings, problem.form), problem.form)
+    priors = form_priors(settings, problem.form)
+    fit.tree["form_priors"] = groups.form_priors(priors, problem.form.formula)
     with quietly():
         found = tables.results(fit), tables.highlights(fit, settings.model_dump())
     inputs = replace(inputs, t0=problem.t0, minimum=problem.minimum)

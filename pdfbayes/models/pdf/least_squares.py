@@ -87,10 +87,8 @@ class LeastSquares:
     def at(self, errors: Errors, point: np.ndarray) -> BestFit:
         """Describe a minimum that is known."""
         (xf,), (alpha_s,), (prediction,), (below,) = self._evaluate(point[None])
-        pulls, u = (
-            errors.whiten(prediction - self.observables.data.value),
-            self.standardised(point),
-        )
+        pulls = errors.whiten(prediction - self.observables.data.value)
+        u = self.standardised(point)
         return BestFit(point, xf, float(alpha_s), prediction, pulls @ pulls, below @ below + u @ u)
 
     def slopes(self, point: np.ndarray) -> Slopes:

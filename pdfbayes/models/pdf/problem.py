@@ -41,12 +41,9 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(LeastSquares):
     """A parton fit that is ready to sample, by ``fit(pdf_model, problem.arguments)``."""
 
-    form: Form
-    priors: Priors
-    observables: Observables
     sources: Sources
     t0: Float[np.ndarray, "point"]  # the prediction that scales the errors
     minimum: Float[np.ndarray, "parameter"]  # of least squares, with those errors
@@ -72,14 +69,9 @@ class Problem:
 
     def with_data(self, data: Measurements) -> "Problem":
         """Return the same fit of other measurements, with the same sources."""
-        fitter = replace(self.fitter, observables=replace(self.observables, data=data))
-        t0, minimum = fitter.iterate_t0(self.sources.root, self.minimum)
-        return replace(self, observables=fitter.observables, t0=t0, minimum=minimum)
-
-    @cached_property
-    def fitter(self) -> LeastSquares:
-        """The same fit as a least-squares problem."""
-        return LeastSquares(self.form, self.priors, self.observables)
+        other = replace(self, observables=replace(self.observables, data=data))
+        t0, minimum = other.iterate_t0(self.sources.root, self.minimum)
+        return replace(other, t0=t0, minimum=minimum)
 
     @cached_property
     def errors(self) -> Errors:
@@ -89,13 +81,12 @@ class Problem:
     @cached_property
     def best(self) -> BestFit:
         """The least-squares fit."""
-        return self.fitter.at(self.errors, self.minimum)
+        return self.at(self.errors, self.minimum)
 
     @cached_property
     def compressed(self) -> Compressed:
         """The likelihood, compressed around that fit."""
-        draws = self.fitter.variations(self.minimum)
-        return compress(self.observables, self.errors, self.sources, *draws)
+        return compress(self.observables, self.errors, self.sources, *self.variations(self.minimum))
 
     @property
     def chief_sets(self) -> np.ndarray:
@@ -107,7 +98,7 @@ class Problem:
     def pointwise(self) -> Data:
         """The keyword arguments of `parton_model`."""
         errors = self.errors.independent
-        arguments = {"form": self.form, "priors": self.priors, "theory": self.fitter.theory}
+        arguments = {"form": self.form, "priors": self.priors, "theory": self.theory}
         arguments |= {"sources": self.sources, "shifts": errors[:, None] * self.errors.correlated}
         return arguments | {"errors": errors, "measured": self.observables.data.value}
 
@@ -141,7 +132,7 @@ class Problem:
         """Return `best`, or a better least-squares minimum near the given values of the sites."""
         others = [np.ravel(values[site]) for site in ("residual", "alpha_s") if site in values]
         start = np.concatenate([self.priors.form.normal(np.asarray(values["form"])), *others])
-        found = self.fitter.minimise(self.errors, start) if np.isfinite(start).all() else self.best
+        found = self.minimise(self.errors, start) if np.isfinite(start).all() else self.best
         return min(self.best, found, key=lambda best: best.chi2 + best.penalty)
 
 

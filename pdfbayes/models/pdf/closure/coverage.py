@@ -15,7 +15,6 @@ from pdfbayes.engine.options import Options
 from pdfbayes.models.pdf.closure.toys import toys
 from pdfbayes.models.pdf.problem import read
 from pdfbayes.models.pdf.settings import PdfSettings
-from pdfbayes.physics.sum_rules import FLAVOURS
 from pdfbayes.types import Data
 
 
@@ -48,11 +47,8 @@ class Closure:
         """
         each = self.by_quantity()
         each["relative"] = each["half_width"] / each["truth"].abs()
-        flavours = tuple(f"x{name}(" for name in FLAVOURS)
-        names = [
-            name.partition("(")[0] if name.startswith(flavours) else name for name in each.index
-        ]
-        return each.groupby(np.array(names), sort=False).agg(
+        names = each.index.str.replace(r"^(x\w+)\(.*", r"\1", regex=True)  # xg(0.1) is one of xg
+        return each.groupby(names, sort=False).agg(
             coverage=("coverage", "mean"),
             lowest=("coverage", "min"),
             relative_half_width=("relative", "median"),
@@ -91,9 +87,8 @@ def closure(
         ``{data set: factor}``: the biases of the systematic sources that act chiefly on that set
         are so many times wider than quoted.
     """
-    return run(
-        n, {"partons": truth, "understate": understate}, *parse(PdfSettings, choices), progress
-    )
+    asked = {"partons": truth, "understate": understate}
+    return run(n, asked, *parse(PdfSettings, choices), progress)
 
 
 def run(

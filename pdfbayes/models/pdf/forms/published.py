@@ -5,14 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from pdfbayes.engine.target.coordinates import Coordinates
-from pdfbayes.models.pdf.forms.base import (
-    EXPONENTS,
-    STRANGE_FRACTION,
-    Form,
-    Modulation,
-    by_sum_rule,
-    power_laws,
-)
+from pdfbayes.models.pdf.forms import base
+from pdfbayes.models.pdf.forms.base import EXPONENTS, STRANGE_FRACTION, Form, Modulation
 from pdfbayes.models.pdf.priors import Prior
 from pdfbayes.physics.sum_rules import FLAVOURS
 
@@ -51,7 +45,7 @@ def _herapdf_terms(
     b_g, c_g, a_neg, b_neg, b_u, c_u, e_u, b_d, c_d, c_ubar, d_ubar, a, b, c_dbar = parameters
     low = jnp.stack([b_g, b_u, b_d, b, b, b_neg])
     high = jnp.stack([c_g, c_u, c_d, c_ubar, c_dbar, 25.0])
-    g, uv, dv, ubar, dbar, negative = power_laws(low, high, x)
+    g, uv, dv, ubar, dbar, negative = base.power_laws(low, high, x)
     ubar *= (1 - STRANGE_FRACTION) * (1 + d_ubar * x)
     zero = np.zeros_like(x)
     fixed = jnp.stack([-a_neg * negative, zero, zero, a * ubar, a * dbar])
@@ -83,10 +77,10 @@ _CTEQ_PRIORS = {
 
 def _cteq_terms(p: jax.Array, x: np.ndarray, modulation: Modulation) -> tuple[jax.Array, jax.Array]:
     d, e, f = p[9:24].reshape(3, len(FLAVOURS), 1)
-    shapes = power_laws(p[np.array([0, 1, 2, 3, 3])], p[4:9], x)
+    shapes = base.power_laws(p[np.array([0, 1, 2, 3, 3])], p[4:9], x)
     shapes *= jnp.exp(d * x + f * jnp.log1p(jnp.exp(e) * x)) * modulation(x)
     sizes = np.array([1, 1, 1, 0, 0]) + p[24] * np.array([0, 0, 0, 1 - STRANGE_FRACTION, 1])
-    return by_sum_rule(sizes[:, None] * shapes)
+    return base.by_sum_rule(sizes[:, None] * shapes)
 
 
 CTEQ = Form(

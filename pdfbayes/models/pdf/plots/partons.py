@@ -50,9 +50,8 @@ def sources(fit: Fit, count: int = 12) -> Plot:
     if "scale" in fit.tree["posterior"]:
         sites["scale"] = (1, ORANGE, "true error / quoted error")
     size = (4.5 * len(sites) + 1, 1 + 0.25 * len(names))
-    figure, (axes,) = subplots(
-        fit, 1, len(sites), size, sharey=True, left=1.3 / size[0], wspace=0.06
-    )
+    left = 1.3 / size[0]
+    figure, (axes,) = subplots(fit, 1, len(sites), size, sharey=True, left=left, wspace=0.06)
     rows = np.arange(len(names))
     for ax, (site, (null, colour, label)) in zip(axes, sites.items(), strict=True):
         draws = fit.tree["posterior"].data_vars[site].sel(source=names).values

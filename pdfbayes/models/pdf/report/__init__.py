@@ -7,14 +7,7 @@ from pdfbayes.engine.result import Fit
 from pdfbayes.models.pdf.plots.cross_sections import cross_sections, data_over_theory
 from pdfbayes.models.pdf.plots.partons import bands, sources
 from pdfbayes.models.pdf.report import comparisons, lhc
-from pdfbayes.models.pdf.results.hessian import least_squares
-from pdfbayes.models.pdf.results.tables import (
-    INFLATED,
-    chi2_by_set,
-    estimate,
-    inflated_sources,
-    points,
-)
+from pdfbayes.models.pdf.results import hessian, tables
 from pdfbayes.plots.posteriors import marginal
 from pdfbayes.report.page import Section
 from pdfbayes.stats.rounding import plus_minus
@@ -22,16 +15,16 @@ from pdfbayes.stats.rounding import plus_minus
 
 def further_results(fit: Fit) -> dict[str, object]:
     """Return the results that take seconds, which in Python have functions of their own."""
-    return {"least_squares": least_squares(fit).to_dict("index"), "lhc": lhc.results(fit)}
+    return {"least_squares": hessian.least_squares(fit).to_dict("index"), "lhc": lhc.results(fit)}
 
 
 def sections(fit: Fit) -> list[Section]:
     """Return the physics of the report."""
-    by_set = chi2_by_set(fit)
+    by_set = tables.chi2_by_set(fit)
     by_set.loc["total"] = by_set.sum()
     by_set = by_set.astype({"points": int}).round(1)
     by_set.columns = ["points", "best fit, Gaussian systematics", "posterior mean"]
-    has_dis = points(fit)["x"].notna().any()
+    has_dis = tables.points(fit)["x"].notna().any()
     against_x = [cross_sections(fit)] if has_dis else []
     return [
         Section(
@@ -68,7 +61,7 @@ def _coupling(fit: Fit) -> list[Section]:
         return []
     given, ends = fit.settings["alpha_s"], fit.tree["cross_sections"].attrs["alpha_s_range"]
     prior = truncnorm(*(ends - given["mean"]) / given["sd"], given["mean"], given["sd"]).pdf
-    text = f"α_s(M_Z) = {estimate(fit.draws('alpha_s'))}, beside its prior."
+    text = f"α_s(M_Z) = {tables.estimate(fit.draws('alpha_s'))}, beside its prior."
     if not fit.settings["missing_orders"]:
         text += " The error leaves out missing higher orders."
     figure = marginal(fit, "alpha_s", prior, r"$\alpha_s(M_Z)$")
@@ -81,7 +74,7 @@ def _systematics(fit: Fit) -> list[Section]:
     if "scale" not in fit.tree["posterior"]:
         text = "The errors are Gaussian, so none can be inflated. These biases are the largest."
         return [Section("Systematic sources", text, [sources(fit)])]
-    inflated = inflated_sources(fit)
+    inflated = tables.inflated_sources(fit)
     table = {
         "acts chiefly on": inflated["chief_set"],
         "bias if Gaussian": inflated["best_bias"].round(1),
@@ -91,6 +84,6 @@ def _systematics(fit: Fit) -> list[Section]:
     }
     text = (
         "The sources whose errors the data inflate most, with 68% and 95% intervals. The table "
-        f"lists those whose scale factor is above 1 with a probability over {INFLATED:.0%}."
+        f"lists those whose scale factor is above 1 with a probability over {tables.INFLATED:.0%}."
     )
     return [Section("Systematic sources", text, [sources(fit), pd.DataFrame(table)])]

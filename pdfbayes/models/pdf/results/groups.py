@@ -1,14 +1,12 @@
 """The groups that a parton fit adds to its tree, so that it can be used without the model."""
 
 import json
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pdfbayes.engine.tree import Labels
-from pdfbayes.models.pdf.forms import Form
 from pdfbayes.models.pdf.least_squares import BestFit
 from pdfbayes.models.pdf.priors import Prior
 from pdfbayes.models.pdf.problem import Problem
@@ -86,11 +84,11 @@ def cross_sections(
     )
 
 
-def form_priors(priors: Mapping[str, Prior], form: Form) -> xr.Dataset:
+def form_priors(priors: dict[str, Prior], formula: str) -> xr.Dataset:
     """Label the mean, standard deviation and lower bound of each of the form's priors."""
     columns = zip(Prior._fields, np.array([*priors.values()], dtype=float).T, strict=True)
     return xr.Dataset(
         {name: ("parameter", values) for name, values in columns},
         coords={"parameter": [*priors]},
-        attrs={"formula": form.formula},
+        attrs={"formula": formula},
     )

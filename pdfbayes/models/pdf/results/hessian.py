@@ -39,7 +39,7 @@ def tension_group(problem: Problem, best: BestFit, slopes: Slopes, scale: ArrayL
     data, errors = problem.observables.data, problem.errors
     sets = [*dict.fromkeys(data.data_set.tolist())]
     jacobian = (slopes.prediction / errors.independent).T
-    centre = problem.fitter.standardised(best.point)
+    centre = problem.standardised(best.point)
     pulls = (data.value - best.prediction) / errors.independent + jacobian @ centre
     found: dict[str, list[float]] = {"gaussian": [], "inflated": [], "alpha_s_without": []}
     for column, widths in (("gaussian", 1.0), ("inflated", scale)):
