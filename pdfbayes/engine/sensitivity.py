@@ -26,6 +26,7 @@ from pdfbayes.engine.restaging import (
     target_of,
 )
 from pdfbayes.engine.result import Fit
+from pdfbayes.engine.rewriting import up_to
 from pdfbayes.engine.samplers import walkers
 from pdfbayes.engine.samplers.metric import refit, unit_metric
 from pdfbayes.engine.sampling import judged, site_values
@@ -41,6 +42,7 @@ Method = Literal["auto", "reweight", "refit"]
 
 _ORIGINAL = "original"
 _MAX_MISSED = 0.005
+_MAX_SIZE = 100  # with more parameters, checking the weights' reach costs more than a new fit
 _MAX_PARETO_K = 0.5  # above it the weights' variance, and so the Monte Carlo error, is unknown
 
 
@@ -79,7 +81,7 @@ def with_priors(
     source = source.with_priors(priors)
     new, options = make_target(source.model, source.data), options_of(fit)
     labels = labels_of(fit, new)
-    if method != "refit":
+    if method == "reweight" or (method == "auto" and new.program.layout.size <= _MAX_SIZE):
         try:
             with threadpool_limits(1):
                 return finished_from(source, _reweighted(fit, old, new, options, labels).tree)
@@ -108,7 +110,8 @@ def _check(priors: Priors, old: Target) -> None:
             kind = "a NumPyro distribution" if name in latent else "True or False"
             raise InputError(f"The prior for '{name}' must be {kind}; got {prior!r:.80}.")
     if unnamed := [name for name in factors if name not in priors]:
-        first, second = (sites.terms_at_a_draw(old.model, redrawn) for redrawn in ((), priors))
+        model = up_to(old.model, max(unnamed, key=roles.factors.index))
+        first, second = (sites.terms_at_a_draw(model, redrawn) for redrawn in ((), priors))
         for name in unnamed:
             if not first[name] == second[name]:
                 raise InputError(

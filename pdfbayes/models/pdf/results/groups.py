@@ -30,11 +30,11 @@ def labels(problem: Problem) -> Labels:
 
 def pointwise_labels(problem: Problem) -> Labels:
     """Name the axes of the sites of `parton_model`; a point is its set and its place in that."""
-    data = problem.observables.data
+    data, sampled = problem.observables.data, labels(problem)
     places = pd.Series(data.value).groupby(data.data_set).cumcount()
     points = [f"{name}, {place}" for name, place in zip(data.data_set, places, strict=True)]
     dims = {"bias": ["source"], "scale": ["source"], "measured": ["point"]}
-    return Labels(dims, {"source": data.sources, "point": points})
+    return Labels({**sampled.dims, **dims}, {**sampled.coords, "point": points})
 
 
 def partons(
