@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Bool
@@ -49,9 +49,16 @@ class Verdict:
         return "\n".join([self.headline, *(f"  - {problem}" for problem in self.problems)])
 
 
-def failures(r_hat: Each, size: Each, divergent: Each, ess: float) -> Bool[np.ndarray, "3 ..."]:
-    """Say whether the worst R-hat, the least ESS, and the share of divergences each fall short."""
-    return ~np.array([r_hat < MAX_R_HAT, size >= ess, divergent <= MAX_DIVERGENT_FRACTION])
+class Criteria(NamedTuple):
+    """The least ESS, and the limits on R-hat and on the share of transitions that diverge."""
+
+    ess: float
+    r_hat: float = MAX_R_HAT
+    divergent: float = MAX_DIVERGENT_FRACTION
+
+    def failures(self, r_hat: Each, ess: Each, divergent: Each) -> Bool[np.ndarray, "3 ..."]:
+        """Say of each of a fit's worst figures whether it falls short, as NaN does."""
+        return ~np.array([r_hat < self.r_hat, ess >= self.ess, divergent <= self.divergent])
 
 
 def judge(
@@ -66,7 +73,7 @@ def judge(
     bulk, worst_bulk = _worst({name: d.ess_bulk for name, d in diagnostics.items()}, -1, labels)
     tail, worst_tail = _worst({name: d.ess_tail for name, d in diagnostics.items()}, -1, labels)
     problems, (size, where) = list(other_problems), min((bulk, worst_bulk), (tail, worst_tail))
-    unmixed, too_few, diverged = failures(r_hat, size, diverging.mean(), ess)
+    unmixed, too_few, diverged = Criteria(ess).failures(r_hat, size, diverging.mean())
     if not np.isfinite(r_hat):
         problems.append(
             "The chains did not move. Check that the posterior is proper and that the model's "

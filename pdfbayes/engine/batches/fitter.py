@@ -21,7 +21,7 @@ from pdfbayes.engine.fitting import kernel_for
 from pdfbayes.engine.posterior import draw_posterior
 from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.tree import Labels
-from pdfbayes.engine.verdict import failures
+from pdfbayes.engine.verdict import Criteria
 from pdfbayes.errors import InputError, unknown
 from pdfbayes.stats.diagnostics import diagnose
 from pdfbayes.types import Data
@@ -126,7 +126,7 @@ class Fitter:
         passed &= ~np.isnan(r_hat[:, self._is_latent]).any(axis=1)  # a parameter that never moved
         r_hat, (bulk, tail) = np.fmax.reduce(r_hat, axis=1), np.fmin.reduce([bulk, tail], axis=2)
         divergent = np.asarray(fitted.divergences) / (effort * draws[0, 0].size)
-        failed = failures(r_hat, np.minimum(bulk, tail), divergent, self.request.options.ess)
+        failed = Criteria(self.request.options.ess).failures(r_hat, np.fmin(bulk, tail), divergent)
         passed &= ~failed.any(axis=0)
         columns = {"max_r_hat": r_hat, "min_ess_bulk": bulk, "min_ess_tail": tail}
         columns["divergences"] = fitted.divergences

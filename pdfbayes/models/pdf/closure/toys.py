@@ -13,7 +13,7 @@ from pdfbayes.engine.batches.summaries import Summaries, gathered
 from pdfbayes.engine.fitting import fit_target
 from pdfbayes.engine.options import Options
 from pdfbayes.engine.target.program import Target, make_target
-from pdfbayes.engine.verdict import Verdict
+from pdfbayes.engine.verdict import Criteria, Verdict
 from pdfbayes.errors import InputError, ModelError, unknown
 from pdfbayes.models.pdf.closure.simulation import TruthSettings, bias_widths, simulate, true_xf
 from pdfbayes.models.pdf.completion import flat_draws
@@ -28,8 +28,8 @@ from pdfbayes.types import Data
 _X = np.array([1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6])
 
 # Coverage is an average over many fits, so each needs far fewer draws than a result to publish.
-_MAX_R_HAT, _MIN_ESS, _MAX_DIVERGENT = 1.05, 100, 0.005
-_SHORT = {"chains": 4, "starts": 1, "max_draws": 200, "ess": _MIN_ESS}
+_ENOUGH = Criteria(ess=100, r_hat=1.05, divergent=0.005)
+_SHORT = {"chains": 4, "starts": 1, "max_draws": 200, "ess": _ENOUGH.ess}
 
 
 def toys(inputs: Inputs, point: ScanPoint, short: bool = False) -> list[Part]:
@@ -127,7 +127,7 @@ class ClosureTest(Rebuilt):
             # In so few draws a single divergence would restart the run, so take small steps.
             draws, verdict = sample(0.92, _SHORT)
             checks = diagnose(draws.reshape(_SHORT["chains"], -1, draws.shape[1]))
-            mixed = np.nanmax(checks.r_hat) < _MAX_R_HAT and np.nanmin(checks.ess_bulk) >= _MIN_ESS
-            if mixed and verdict.divergences <= _MAX_DIVERGENT * verdict.draws:
+            r_hat, ess = np.nanmax(checks.r_hat), np.nanmin(checks.ess_bulk)
+            if not _ENOUGH.failures(r_hat, ess, verdict.divergences / verdict.draws).any():
                 return draws, replace(verdict, problems=())
         return sample(0.0, {})
