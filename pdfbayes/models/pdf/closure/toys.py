@@ -29,7 +29,7 @@ _X = np.array([1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6])
 
 # Coverage is an average over many fits, so each needs far fewer draws than a result to publish.
 _ENOUGH = Criteria(ess=100, r_hat=1.05, divergent=0.005)
-_SHORT = {"chains": 4, "starts": 1, "max_draws": 200, "ess": _ENOUGH.ess}
+_SHORT: Data = {"chains": 4, "starts": 1, "max_draws": 200, "ess": _ENOUGH.ess}
 
 
 def toys(inputs: Inputs, point: ScanPoint, short: bool = False) -> list[Part]:
