@@ -1,8 +1,9 @@
 """The exceptions and warnings that pdfbayes raises on purpose."""
 
+import contextlib
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 # Exit statuses
@@ -38,6 +39,22 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
     more = ", ..." if len(options) > 25 else "."
     return f"Unknown {kind} {name!r}.{hint} The choices are: {', '.join(options[:25])}{more}"
+
+
+def require_known(kind: str, *names: object, among: Collection[str]) -> None:
+    """Refuse the first of `names` that is `unknown`."""
+    for name in names:
+        if name not in among:
+            raise InputError(unknown(kind, name, among))
+
+
+@contextlib.contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Begin the message of any `InputError` in a block with the file or thing that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{subject}: {error}") from None
 
 
 def beside(path: Path) -> str:

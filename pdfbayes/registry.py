@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import require_known
 from pdfbayes.types import Json, Model
 
 # A card's `model`, and the folder under models/ that holds all of it.
@@ -69,8 +69,7 @@ class Command:
 
 
 def _package(model: str) -> str:
-    if model not in MODELS:
-        raise InputError(unknown("model", model, MODELS))
+    require_known("model", model, among=MODELS)
     return f"pdfbayes.models.{MODELS[model]}"
 
 
@@ -107,9 +106,8 @@ def _places(kind: str) -> dict[str, tuple[str, str]]:
 
 def program(name: str) -> Model:
     """Return the NumPyro program of the zoo that has this name."""
-    if name not in (places := _places("programs")):
-        raise InputError(unknown("program", name, places))
-    return getattr(module(*places[name]), name)
+    require_known("program", name, among=_places("programs"))
+    return getattr(module(*_places("programs")[name]), name)
 
 
 def name_of_program(model: object) -> str | None:

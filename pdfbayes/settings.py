@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from pdfbayes.errors import InputError, beside, unknown
+from pdfbayes.errors import InputError, about, beside, unknown
 from pdfbayes.types import Data, Json, PyTree
 
 
@@ -124,10 +124,8 @@ class Record(Settings):
     @classmethod
     def read(cls, content: PyTree, path: Path | str) -> Self:
         """Check a file's content, and name the file in any error."""
-        try:
+        with about(path):
             return cls.parse(content)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
 
 def listed(value: PyTree) -> PyTree:

@@ -12,7 +12,7 @@ from typing import NoReturn, cast
 
 from pdfbayes import __version__, registry
 from pdfbayes.cli import cards
-from pdfbayes.errors import BAD_INPUT, INTERRUPTED, InputError, unknown
+from pdfbayes.errors import BAD_INPUT, INTERRUPTED, InputError, require_known
 from pdfbayes.io.atomic import replacing
 from pdfbayes.registry import Command
 from pdfbayes.types import Json
@@ -38,8 +38,8 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     parser, commands = _parser()
     try:
-        if arguments and not arguments[0].startswith("-") and arguments[0] not in commands:
-            raise InputError(unknown("command", arguments[0], commands))
+        if arguments and not arguments[0].startswith("-"):
+            require_known("command", arguments[0], among=commands)
         options = vars(parser.parse_args(arguments or ["--help"]))
         if (seed := options.pop("seed", None)) is not None:
             options["overrides"] = [*options["overrides"], f"seed={seed}"]

@@ -14,7 +14,7 @@ from pdfbayes.cli.folders import POSTERIOR, REPORT, SUMMARY, Destination
 from pdfbayes.engine.job import Job
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.storage import file_content
-from pdfbayes.errors import BAD_INPUT, NOT_CONVERGED, InputError, quietly
+from pdfbayes.errors import BAD_INPUT, NOT_CONVERGED, about, quietly
 from pdfbayes.io.documents import plain
 from pdfbayes.io.typeset import listing
 from pdfbayes.report.page import render
@@ -26,10 +26,8 @@ def opened(card: str, overrides: Sequence[str]) -> Iterator[Job]:
     """Yield the job of a card or an example, and name it in any error about its content."""
     path = cards.locate(card)
     content = cards.read(path, overrides)
-    try:
+    with about(f"{card} with --set" if overrides else card):
         yield Job.of(content, Path() if path in cards.examples().values() else path.parent)
-    except InputError as error:
-        raise InputError(f"{card}{' with --set' if overrides else ''}: {error}") from None
 
 
 def run(card: str, out: Path | None, overrides: Sequence[str], overwrite: bool) -> int:

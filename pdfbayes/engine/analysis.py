@@ -21,7 +21,7 @@ from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import Source
 from pdfbayes.engine.target.program import make_target
 from pdfbayes.engine.tree import Labels
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import require_known
 from pdfbayes.io.documents import plain
 from pdfbayes.priors.written import described, distribution
 from pdfbayes.settings import Settings
@@ -81,9 +81,7 @@ class ConvertedLimit(NamedTuple):
 
 def parse(kind: type[Kind], choices: Data) -> tuple[Kind, Options]:
     """Split keyword arguments into a model's settings and the engine's."""
-    known = [*kind.model_fields, *Options.model_fields]
-    for name in choices.keys() - known:
-        raise InputError(unknown("argument", name, known))
+    require_known("argument", *choices, among=[*kind.model_fields, *Options.model_fields])
     options = {name: value for name, value in choices.items() if name in Options.model_fields}
     settings = {name: value for name, value in choices.items() if name not in options}
     return kind.parse(settings), Options.parse({"ess": kind.ESS} | options)

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from pdfbayes.engine.tree import site_name
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, require_known, unknown
 from pdfbayes.stats import estimators
 from pdfbayes.stats.diagnostics import Diagnostics
 from pdfbayes.stats.estimate import Estimate
@@ -58,8 +58,7 @@ def elements(tree: xr.DataTree, names: Names = None) -> list[Element]:
     known = {one.name: [one] for one in everything} | known
     found = []
     for name in [names] if isinstance(names, str) else names:
-        if name not in known:
-            raise InputError(unknown("parameter", name, known))
+        require_known("parameter", name, among=known)
         found += known[name]
     if not found:
         raise InputError("The list of names is empty. Name a parameter, or pass None for all.")

@@ -19,10 +19,11 @@ from pdfbayes.engine import elements
 from pdfbayes.engine.derivation import Function, derive, verdict_of
 from pdfbayes.engine.elements import Names, element
 from pdfbayes.engine.source import GROUP, Source, rebuilt
-from pdfbayes.engine.storage import read_tree, write_tree
+from pdfbayes.engine.storage import file_content, read_tree
 from pdfbayes.engine.tree import site_name
 from pdfbayes.engine.verdict import Verdict
-from pdfbayes.errors import ConvergenceWarning, InputError, unknown
+from pdfbayes.errors import ConvergenceWarning, InputError, require_known
+from pdfbayes.io.atomic import save_file
 from pdfbayes.io.packing import Incomplete
 from pdfbayes.io.typeset import Table, listing
 from pdfbayes.stats import estimators
@@ -156,8 +157,7 @@ class Fit:
         self, name: str, level: float = 0.68, kind: Literal["smallest", "central"] = "smallest"
     ) -> Interval:
         """Return a credible interval as a list of (low, high), one for each piece."""
-        if kind not in ("smallest", "central"):
-            raise InputError(unknown("kind of interval", kind, ("smallest", "central")))
+        require_known("kind of interval", kind, among=("smallest", "central"))
         check_level(level)
         draws = self._checked(name, tail=(1 - level) / 2)
         if kind == "central":
@@ -200,7 +200,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the tree to a netCDF file, whole or not at all."""
-        write_tree(self.tree, path, overwrite)
+        save_file(path, file_content(self.tree), overwrite)
 
     def warn_unless_converged(self) -> None:
         """Raise a `ConvergenceWarning` if need be; for functions that turn draws into results."""

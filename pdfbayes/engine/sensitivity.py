@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import jax
 import numpy as np
@@ -34,7 +34,7 @@ from pdfbayes.engine.source import Priors
 from pdfbayes.engine.target import sites
 from pdfbayes.engine.target.program import Target, make_target
 from pdfbayes.engine.tree import Labels
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, about, require_known
 from pdfbayes.io.typeset import Table, frame_of
 from pdfbayes.stats.resampling import systematic
 
@@ -46,11 +46,8 @@ _MAX_SIZE = 100  # with more parameters, checking the weights' reach costs more 
 _MAX_PARETO_K = 0.5  # above it the weights' variance, and so the Monte Carlo error, is unknown
 
 
-class _Unreliable(InputError):
-    """Reweighting would give a wrong answer, or too poor a one."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"These draws cannot be reweighted: {reason}. Use method='refit'.")
+class _Unreliable(Exception):
+    """Why reweighting would give a wrong answer, or too poor a one."""
 
 
 def with_priors(
@@ -72,8 +69,7 @@ def with_priors(
     InputError
         With "reweight", if that is not reliable, as when too few effective draws remain.
     """
-    if method not in ("auto", "reweight", "refit"):
-        raise InputError(unknown("method", method, ("auto", "reweight", "refit")))
+    require_known("method", method, among=get_args(Method))
     old, source = target_of(fit), source_of(fit)
     for name in source.set_by.keys() & (priors if isinstance(priors, Mapping) else ()):
         raise InputError(f"For another prior on '{name}', fit again with '{source.set_by[name]}'.")
@@ -85,9 +81,10 @@ def with_priors(
         try:
             with threadpool_limits(1):
                 return finished_from(source, _reweighted(fit, old, new, options, labels).tree)
-        except _Unreliable:
+        except _Unreliable as reason:
             if method == "reweight":
-                raise
+                text = f"These draws cannot be reweighted: {reason}. Use method='refit'."
+                raise InputError(text) from None
     # No search may find the old posterior again, so it is a start if the new prior allows it.
     start = {name: values[0] for name, values in latent_draws(fit).items()}
     allowed = np.isfinite(jax.jit(partial(sites.log_density_at, new.model))(start))
@@ -104,8 +101,7 @@ def _check(priors: Priors, old: Target) -> None:
     latent, roles = dict(old.program.layout.shapes), old.program.roles
     factors = roles.prior + roles.unclear
     for name, prior in priors.items():
-        if name not in latent and name not in factors:
-            raise InputError(unknown("parameter", name, [*latent, *factors]))
+        require_known("parameter", name, among=[*latent, *factors])
         if not isinstance(prior, Distribution if name in latent else bool):
             kind = "a NumPyro distribution" if name in latent else "True or False"
             raise InputError(f"The prior for '{name}' must be {kind}; got {prior!r:.80}.")
@@ -237,8 +233,6 @@ def sensitivity(
     fits = {_ORIGINAL: fit}
     for label, prior in priors.items():
         chosen = {name: prior} if isinstance(prior, Distribution) else prior
-        try:
+        with about(f"The prior '{label}'"):
             fits[label] = with_priors(fit, chosen, method, progress=progress)
-        except InputError as failure:
-            raise InputError(f"The prior '{label}': {failure}") from None
     return Sensitivity(fits, name, level)

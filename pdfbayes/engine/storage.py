@@ -15,7 +15,6 @@ import xarray as xr
 
 from pdfbayes.engine.tree import FORMAT_VERSION
 from pdfbayes.errors import InputError
-from pdfbayes.io.atomic import publish
 from pdfbayes.types import Json
 
 _MARK = b"\npdfbayes sha256 "
@@ -35,15 +34,6 @@ def file_content(tree: xr.DataTree) -> bytes:
     stream.seek(0, io.SEEK_END)
     stream.write(_tail(stream.getvalue()))
     return stream.getvalue()
-
-
-def write_tree(tree: xr.DataTree, path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Write the file whole or not at all."""
-    file = Path(path).expanduser()
-    if not publish(
-        file.parent, {file.name: file_content(tree)}, lambda: overwrite or not file.exists()
-    ):
-        raise InputError(f"{file} already exists; pass overwrite=True to replace it.")
 
 
 def open_tree(path: Path) -> xr.DataTree:
@@ -72,13 +62,11 @@ def open_tree(path: Path) -> xr.DataTree:
 def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
     """Read a file, or the posterior in a run's folder, if its format is known."""
     path = Path(path).expanduser()
-    is_study = (path / "study.json").exists()
-    if (
-        is_study
-        or "study" in (tree := open_tree(path / "posterior.nc" if path.is_dir() else path)).attrs
-    ):
-        raise InputError(f"{path} holds a batch of fits, which opens with pb.load_toys.")
-    return tree
+    if not (path / "study.json").exists():
+        tree = open_tree(path / "posterior.nc" if path.is_dir() else path)
+        if "study" not in tree.attrs:
+            return tree
+    raise InputError(f"{path} holds a batch of fits, which opens with pb.load_toys.")
 
 
 def check_version(path: Path, attributes: Mapping[Hashable, object] | Json) -> None:

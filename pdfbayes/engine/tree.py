@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import xarray as xr
 
-from pdfbayes.errors import InputError, ModelError, unknown
+from pdfbayes.errors import InputError, ModelError, require_known
 from pdfbayes.stats.diagnostics import Diagnostics
 from pdfbayes.types import Data
 
@@ -48,8 +48,7 @@ class Labels:
     ) -> "Labels":
         """Return the labels if they fit the shapes of `sites`, before a fit is spent on them."""
         labels = cls(dims or {}, coords or {})
-        for name in labels.dims.keys() - sites.keys():
-            raise InputError(unknown("site in dims", name, sites))
+        require_known("site in dims", *labels.dims, among=sites)
         for name in sites.keys() & _RESERVED:
             raise ModelError(f"A site cannot be named '{name}', which is an axis of the results.")
         try:

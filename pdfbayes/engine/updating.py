@@ -20,7 +20,7 @@ from pdfbayes.engine.source import of_program
 from pdfbayes.engine.starts import prior_draws
 from pdfbayes.engine.target import sites
 from pdfbayes.engine.target.program import make_target
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, require_known
 from pdfbayes.types import Data, Json, Model
 
 _PRIOR_CHAINS, _PRIOR_DRAWS = 4, 5000
@@ -74,8 +74,7 @@ def update(
     if shared is None:
         shared = [name for name in common if name not in source.own]
     shared = [shared] if isinstance(shared, str) else list(shared)
-    for name in set(shared) - set(common):
-        raise InputError(unknown("shared parameter", name, common))
+    require_known("shared parameter", *shared, among=common)
     for name, axis in ((n, axis) for n in shared for axis in added.labels.dims.get(n, ())):
         if [*added.labels.coords.get(axis, ())] != [*source.labels.coords.get(axis, ())]:
             raise InputError(f"'{name}' holds other things in each fit. Leave it out of 'shared'.")

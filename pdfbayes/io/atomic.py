@@ -8,6 +8,8 @@ from pathlib import Path
 
 from filelock import SoftFileLock
 
+from pdfbayes.errors import InputError
+
 _LOCK_SECONDS = 30  # others hold the lock only while they rename a few files
 
 
@@ -60,3 +62,10 @@ def publish(folder: Path, contents: Mapping[str, bytes], may: Callable[[], bool]
                 for name, partial in partials.items():
                     partial.replace(folder / name)
     return allowed
+
+
+def save_file(path: str | os.PathLike[str], content: bytes, overwrite: bool) -> None:
+    """Write a user's file whole or not at all, and over another only with `overwrite`."""
+    file = Path(path).expanduser()
+    if not publish(file.parent, {file.name: content}, lambda: overwrite or not file.exists()):
+        raise InputError(f"{file} already exists; pass overwrite=True to replace it.")

@@ -14,8 +14,8 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from pdfbayes.errors import InputError, unknown
-from pdfbayes.io.atomic import replacing
+from pdfbayes.errors import require_known
+from pdfbayes.io.atomic import save_file
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.types import Json
 
@@ -106,16 +106,12 @@ class Table:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the table, whole or not at all, as .md, .tex, .csv, .html or .txt."""
-        path = Path(path).expanduser()
+        path = Path(path)
         writers = {".md": self.to_markdown, ".tex": self.to_latex, ".csv": self.to_csv}
         writers |= {".html": lambda: f"<meta charset='utf-8'>\n{self._repr_html_()}\n"}
         writers |= {".txt": lambda: f"{self!r}\n"}
-        if path.suffix.lower() not in writers:
-            raise InputError(unknown("suffix for a table", path.suffix, writers))
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} already exists; pass overwrite=True to replace it.")
-        with replacing(path) as partial:
-            partial.write_text(writers[path.suffix.lower()](), encoding="utf-8")
+        require_known("suffix for a table", path.suffix.lower(), among=writers)
+        save_file(path, writers[path.suffix.lower()]().encode(), overwrite)
 
     def __repr__(self) -> str:
         body = self.texts().to_string(index=self._has_labels)

@@ -12,8 +12,9 @@ from scipy.special import expit, ndtr
 from pdfbayes.engine.batches.estimates import Estimates, PerFit
 from pdfbayes.engine.batches.summaries import BY_QUANTITY, LEVELS, SAMPLERS, Summaries, gathered
 from pdfbayes.engine.elements import Names
-from pdfbayes.engine.storage import open_tree, write_tree
+from pdfbayes.engine.storage import file_content, open_tree
 from pdfbayes.errors import InputError, quietly
+from pdfbayes.io.atomic import save_file
 from pdfbayes.io.typeset import Table, frame_of
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.types import Json
@@ -108,7 +109,7 @@ class Toys(Estimates):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a netCDF file, whole or not at all."""
-        write_tree(xr.DataTree(self.dataset), path, overwrite)
+        save_file(path, file_content(xr.DataTree(self.dataset)), overwrite)
 
     def by_point(self) -> Iterator[tuple[str, np.ndarray]]:
         """Yield each point of the scan in words, with the mask of its fits."""

@@ -21,7 +21,7 @@ from pdfbayes.engine.options import Options
 from pdfbayes.engine.restaging import over_draws
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.target.sites import Values
-from pdfbayes.errors import InputError, ModelError, unknown
+from pdfbayes.errors import InputError, ModelError, require_known
 from pdfbayes.stats import discrepancy
 from pdfbayes.stats.diagnostics import diagnose
 from pdfbayes.stats.estimate import Estimate
@@ -70,12 +70,10 @@ def goodness_of_fit(
     sites
         The observed sites to check; by default all.
     """
-    if not (callable(statistic) or statistic in _STATISTICS):
-        raise InputError(unknown("statistic", statistic, _STATISTICS))
-    target, rng = (
-        pointwise_target(fit)[0],
-        np.random.default_rng(Options.parse({"seed": seed}).seed),
-    )
+    if not callable(statistic):
+        require_known("statistic", statistic, among=_STATISTICS)
+    target = pointwise_target(fit)[0]
+    rng = np.random.default_rng(Options.parse({"seed": seed}).seed)
     names = chosen_sites(target, sites, "A goodness-of-fit test", factors=False)
     fit.warn_unless_converged()
 

@@ -1,9 +1,8 @@
 """Bayes' theorem over hypotheses, and the comparison of models by their evidences."""
 
-import contextlib
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +14,7 @@ from pdfbayes.engine.restaging import program_of
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import Source
 from pdfbayes.engine.target import sites
-from pdfbayes.errors import ConvergenceWarning, InputError, unknown
+from pdfbayes.errors import ConvergenceWarning, InputError, about, require_known, unknown
 from pdfbayes.io.typeset import Table, frame_of
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.types import Data, Model
@@ -88,8 +87,7 @@ class Comparison:
 
     def log_bayes_factor(self, model: str, against: str) -> Estimate:
         """Return ln(Z of `model` / Z of `against`)."""
-        for name in {model, against} - self.evidences.keys():
-            raise InputError(unknown("model", name, self.evidences))
+        require_known("model", model, against, among=self.evidences)
         first, second = self.evidences[model], self.evidences[against]
         if model == against:
             return Estimate(0.0, 0.0)
@@ -169,14 +167,14 @@ def compare(
     seeds = np.random.default_rng(options.seed).integers(2**63, size=len(names)).tolist()
     sources, evidences, log_occam, observing = {}, {}, {}, {}
     for name, entry in models.items():
-        with _about(name):
+        with about(f"The model '{name}'"):
             source = program_of(entry, None) if isinstance(entry, Fit) else program_of(*entry)
             sources[name], written = source, source.pointwise or source
             observing[name] = sites.observations(partial(written.model, **written.data))
     _require_same_data(observing)
     note = _share_plug_in(sources)
     for (name, source), own in zip(sources.items(), seeds, strict=True):
-        with _about(name):
+        with about(f"The model '{name}'"):
             each = options.model_copy(update={"seed": own})
             evidences[name], largest = integrate(source, each, progress)
         log_occam[name] = Estimate(evidences[name].log_z - largest(), evidences[name].error)
@@ -184,14 +182,6 @@ def compare(
     if not result.converged:
         warnings.warn(repr(result), ConvergenceWarning, stacklevel=2)
     return result
-
-
-@contextlib.contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as failure:
-        raise type(failure)(f"The model '{name}': {failure}") from None
 
 
 def _share_plug_in(sources: dict[str, Source]) -> str:

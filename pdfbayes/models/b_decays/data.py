@@ -6,7 +6,7 @@ import numpy as np
 import numpyro.distributions as dist
 from jaxtyping import Float
 
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, about, require_known
 from pdfbayes.io.cells import numbered
 from pdfbayes.io.quoted.table import read_measurements
 from pdfbayes.models.b_decays.polynomials import (
@@ -46,11 +46,8 @@ def read(settings: BDecaySettings) -> Inputs:
     quoted = read_measurements(settings.measurements or MEASUREMENTS)
     polynomials = read_polynomials(settings.polynomials or POLYNOMIALS)
     for name, observable in zip(quoted.names, quoted.quantity, strict=True):
-        if observable not in polynomials.observables:
-            raise InputError(
-                f"{quoted.origin}, {name}: "
-                f"{unknown('observable', observable, polynomials.observables)}"
-            )
+        with about(f"{quoted.origin}, {name}"):
+            require_known("observable", observable, among=polynomials.observables)
     for error in quoted.errors:
         for row in np.flatnonzero((error.up < 0) & ~error.is_asymmetric)[:1]:
             raise InputError(
@@ -60,8 +57,7 @@ def read(settings: BDecaySettings) -> Inputs:
     for row in np.flatnonzero(plus * minus == 0)[:1]:
         raise InputError(f"{quoted.origin}: {quoted.names[row]} needs an error on both sides.")
     priors: Json = {n: dist.Uniform(*c.range) for n, c in polynomials.coefficients.items()}
-    for name in {*settings.priors, *settings.fixed} - priors.keys():
-        raise InputError(unknown("coefficient", name, priors))
+    require_known("coefficient", *settings.priors, *settings.fixed, among=priors)
     priors |= {
         name: distribution(name, given) for name, given in settings.priors.items()
     } | settings.fixed

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from pdfbayes.engine.evidence.choice import Method
 from pdfbayes.engine.target.program import as_arrays
-from pdfbayes.errors import InputError, unknown
+from pdfbayes.errors import InputError, require_known
 from pdfbayes.io.columns import read_columns
 from pdfbayes.io.functions import Function, function_of
 from pdfbayes.priors.written import numeric
@@ -47,8 +47,7 @@ class OwnSettings(Settings):
         takes = {name: list(inspect.signature(model).parameters) for name, model in models.items()}
         known = list(dict.fromkeys(name for names in takes.values() for name in names))
         data = as_arrays(numeric(self.data))
-        for name in data.keys() - known:
-            raise InputError(unknown("key under 'data':", name, known))
+        require_known("key under 'data':", *data, among=known)
         columns = read_columns(self.table, known) if self.table else {}
         for name in data.keys() & columns:
             raise InputError(f"'{name}' is both under 'data' and a column of {self.table}.")
