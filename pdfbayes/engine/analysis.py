@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from pdfbayes import runtime
 from pdfbayes.engine.batches.parts import Part
 from pdfbayes.engine.batches.point import ScanPoint
 from pdfbayes.engine.checks.predictive import goodness_of_fit
@@ -19,7 +18,6 @@ from pdfbayes.engine.options import Options
 from pdfbayes.engine.restaging import finished_from, source_of
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.source import Source
-from pdfbayes.engine.target.program import make_target
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import require_known
 from pdfbayes.io.documents import plain
@@ -89,9 +87,7 @@ def parse(kind: type[Kind], choices: Data) -> tuple[Kind, Options]:
 
 def sample(source: Source, options: Options, progress: bool | None) -> Fit:
     """Run the engine, and then the source's `finish`."""
-    runtime.use_compilation_cache()
-    target = make_target(source.model, source.data)
-    fit = fit_target(target, options, source.init, source.labels, progress=progress)
+    fit = fit_target(source.staged(), options, source.init, source.labels, progress=progress)
     return finished_from(source, fit.tree)
 
 
@@ -100,10 +96,8 @@ def estimate(fit: Fit, name: str) -> Json:
     mean = fit.mean(name)
     found: Json = {"mean": mean, "mean_mc_error": mean.error, "sd": fit.sd(name)}
     found |= {"mode": fit.marginal_mode(name), "smallest_68": fit.interval(name, _LEVEL)}
-    return found | {
-        "median": fit.median(name),
-        "central_68": fit.interval(name, _LEVEL, "central")[0],
-    }
+    found |= {"median": fit.median(name), "central_68": fit.interval(name, _LEVEL, "central")[0]}
+    return found
 
 
 def in_words(found: Data, unit: str = "") -> str:

@@ -11,7 +11,6 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from pdfbayes import runtime
 from pdfbayes.engine import modes
 from pdfbayes.engine.options import Options, Sampler
 from pdfbayes.engine.posterior import Posterior, draw_posterior
@@ -23,7 +22,7 @@ from pdfbayes.engine.samplers.density import evaluator
 from pdfbayes.engine.samplers.kernels import HMC, NUTS, Kernel, Metropolis
 from pdfbayes.engine.sampling import observed_values, site_values
 from pdfbayes.engine.source import of_program
-from pdfbayes.engine.target.program import Target, make_target
+from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.tree import FORMAT_VERSION, SAMPLE_DIMS, Labels, versions
 from pdfbayes.errors import InputError
 from pdfbayes.types import Data, Model
@@ -86,20 +85,10 @@ def fit(
     Fit
         Check `converged`, or print it, before quoting a number.
     """
-    options = Options.parse(
-        {
-            "sampler": sampler,
-            "seed": seed,
-            "ess": ess,
-            "max_draws": max_draws,
-            "chains": chains,
-            "starts": starts,
-            "acceptance": acceptance,
-        }
-    )
-    runtime.use_compilation_cache()
+    effort = {"ess": ess, "max_draws": max_draws, "chains": chains, "starts": starts}
+    options = Options.parse({"sampler": sampler, "seed": seed, "acceptance": acceptance} | effort)
     source = of_program(model, data, init)
-    target = make_target(source.model, source.data)
+    target = source.staged()
     labels = Labels.checked(target.shapes, dims, coords)
     result = fit_target(target, options, init, labels, proposal, progress)
     return finished_from(replace(source, labels=labels), result.tree)

@@ -11,7 +11,7 @@ from pdfbayes.engine.result import Fit
 from pdfbayes.engine.samplers.density import in_batches
 from pdfbayes.engine.source import GROUP, Source, of_program, rebuilt
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import Target, make_target
+from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.target.staging import factorises
 from pdfbayes.engine.tree import Labels, stored_name
 from pdfbayes.errors import InputError
@@ -62,22 +62,22 @@ def source_of(fit: Fit) -> Source:
 def target_of(fit: Fit) -> Target:
     """Stage a fit's model again, and check that it still gives the density that was sampled."""
     source = source_of(fit)
-    target = make_target(source.model, source.data)
-    same = sorted(target.program.latent) == sorted(fit.sampling["latent"])
-    if same:
-        first, shapes = {name: each[0] for name, each in latent_draws(fit).items()}, target.shapes
-        same = all(np.shape(first[name]) == shapes[name] for name in first)
-    if same:
-        found = jax.jit(lambda values: sites.log_density_at(target.model, values))(first)
-        same = np.isclose(
-            found, fit.sampling["log_density_check"], rtol=1e-9, atol=source.tolerance
-        )
-    if not same:
+    target = source.staged()
+    if not _gives_sampled_density(target, fit, source.tolerance):
         raise InputError(
             "The model or its data are not those that were fitted, or have changed since: they "
             "give another density. Fit them again."
         )
     return target
+
+
+def _gives_sampled_density(target: Target, fit: Fit, tolerance: float) -> bool:
+    first = {name: draws[0] for name, draws in latent_draws(fit).items()}
+    shapes, latent = target.shapes, target.program.latent
+    if {name: shapes[name] for name in latent} != {n: np.shape(v) for n, v in first.items()}:
+        return False
+    found = jax.jit(lambda values: sites.log_density_at(target.model, values))(first)
+    return bool(np.isclose(found, fit.sampling["log_density_check"], rtol=1e-9, atol=tolerance))
 
 
 def program_of(model: Model | Fit, data: Data | None) -> Source:

@@ -32,7 +32,7 @@ from pdfbayes.engine.samplers.metric import refit, unit_metric
 from pdfbayes.engine.sampling import judged, site_values
 from pdfbayes.engine.source import Priors
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import Target, make_target
+from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import InputError, about, require_known
 from pdfbayes.io.typeset import Table, frame_of
@@ -75,7 +75,7 @@ def with_priors(
         raise InputError(f"For another prior on '{name}', fit again with '{source.set_by[name]}'.")
     _check(priors, old)
     source = source.with_priors(priors)
-    new, options = make_target(source.model, source.data), options_of(fit)
+    new, options = source.staged(), options_of(fit)
     labels = labels_of(fit, new)
     if method == "reweight" or (method == "auto" and new.program.layout.size <= _MAX_SIZE):
         try:
@@ -107,13 +107,12 @@ def _check(priors: Priors, old: Target) -> None:
             raise InputError(f"The prior for '{name}' must be {kind}; got {prior!r:.80}.")
     if unnamed := [name for name in factors if name not in priors]:
         model = up_to(old.model, max(unnamed, key=roles.factors.index))
-        first, second = (sites.terms_at_a_draw(model, redrawn) for redrawn in ((), priors))
-        for name in unnamed:
-            if not first[name] == second[name]:
-                raise InputError(
-                    f"The factor '{name}' may be part of the prior that is being replaced. Add "
-                    f"'{name}': False to drop it, or True to keep it."
-                )
+        moved = sites.terms_that_depend(model, on=priors)
+        for name in (name for name in unnamed if name in moved):
+            raise InputError(
+                f"The factor '{name}' may be part of the prior that is being replaced. Add "
+                f"'{name}': False to drop it, or True to keep it."
+            )
 
 
 def _coordinates(target: Target, values: sites.Values, number: jax.Array) -> jax.Array:
@@ -151,10 +150,8 @@ def _reweighted(fit: Fit, old: Target, new: Target, options: Options, labels: La
 
     z = z[systematic(weights, rng)]
     flat = unit_metric(z.mean(axis=0), z.std(axis=0))
-    metric, found = (
-        refit(flat, flat.whiten(z), None)[0],
-        modes.search(new, options.starts, None, rng),
-    )
+    metric = refit(flat, flat.whiten(z), None)[0]
+    found = modes.search(new, options.starts, None, rng)
     # A weight above all those seen marks a place that the old posterior's draws never reached.
     roots = np.broadcast_to(metric.root, (walkers.COUNT, *metric.root.shape))
     visited = walkers.walk(new, rng.choice(z, walkers.COUNT), roots, rng, tune=False)[0]

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from pdfbayes import registry
+from pdfbayes import registry, runtime
 from pdfbayes.engine import rewriting
 from pdfbayes.engine.target.masks import without_masks
-from pdfbayes.engine.target.program import as_arrays, check_call
+from pdfbayes.engine.target.program import Target, as_arrays, check_call, make_target
 from pdfbayes.engine.tree import Labels
 from pdfbayes.io import packing
 from pdfbayes.types import Data, Json, Model
@@ -72,6 +72,11 @@ class Source:
     tolerance: float = 1e-6
     latest: Model | None = None
     recipe: Json | None = None
+
+    def staged(self) -> Target:
+        """Return the program's density, whose compiled code is kept between runs."""
+        runtime.use_compilation_cache()
+        return make_target(self.model, self.data)
 
     def with_priors(self, priors: Priors) -> "Source":
         """Return the source with those sites' distributions replaced."""

@@ -19,7 +19,6 @@ from pdfbayes.engine.sampling import judged, site_values
 from pdfbayes.engine.source import of_program
 from pdfbayes.engine.starts import prior_draws
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import make_target
 from pdfbayes.errors import InputError, require_known
 from pdfbayes.types import Data, Json, Model
 
@@ -67,7 +66,7 @@ def update(
         added, later = source_of(data), target_of(data)
     else:
         added = of_program(model or source.latest or source.model, data)
-        later = make_target(added.model, added.data)
+        later = added.staged()
     roles, latent = later.program.roles, later.program.latent
     roles.require_clear("Updating")
     common = [name for name in fit.sampling["latent"] if name in latent]
@@ -82,10 +81,8 @@ def update(
         raise InputError("The new model shares no parameter with the fit, so nothing is updated.")
 
     # A prior factor on shared parameters is in the earlier posterior already, or is overruled.
-    first, second = (
-        sites.terms_at_a_draw(later.model, redrawn) for redrawn in ((), {*latent} - {*shared})
-    )
-    shared += [name for name in roles.prior if first[name] == second[name]]
+    moved = sites.terms_that_depend(later.model, on={*latent} - {*shared})
+    shared += [name for name in roles.prior if name not in moved]
     joint = source.followed_by(added if model or isinstance(data, Fit) else data, shared)
     labels = labels_of(fit, earlier)
     defaults = options_of(fit).model_dump() | {"dims": labels.dims, "coords": labels.coords}

@@ -4,7 +4,6 @@ An archive names no class and holds no code. What it becomes is decided by the a
 class that the reader asks for.
 """
 
-import collections.abc
 import dataclasses
 import inspect
 import io
@@ -28,13 +27,7 @@ from pdfbayes.types import Data, PyTree
 
 T = TypeVar("T")
 
-_WHOLE: PyTree = (
-    np.ndarray,
-    jax.Array,
-    jaxtyping.AbstractArray,
-    Distribution,
-    collections.abc.Callable,
-)
+_WHOLE: PyTree = (np.ndarray, jax.Array, jaxtyping.AbstractArray, Distribution, Callable)
 
 
 class Incomplete(InputError):

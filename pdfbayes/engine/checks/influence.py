@@ -85,12 +85,13 @@ def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
             found[name] = terms, jnp.broadcast_to(site.used, shape).all(axis=events)
         return found
 
+    def names_in(sites: dict[str, np.ndarray]) -> np.ndarray:
+        return np.concatenate([element_names(n, v.shape[1:], named) for n, v in sites.items()])
+
     draws, places = thinned_draws(fit, target)
     found = over_draws(pointwise, draws)
     used = np.concatenate([found[name][1][0].ravel() for name in names])
-    labels = np.concatenate(
-        [element_names(name, found[name][0].shape[1:], named) for name in names]
-    )[used]
+    labels = names_in({name: found[name][0] for name in names})[used]
     terms = np.hstack([found[name][0].reshape(places.size, -1) for name in names])[:, used]
     # ArviZ cannot fit a tail to a term that no parameter moves, such as an empty bin's.
     terms = terms + np.outer(np.linspace(0, 1e-9, len(terms)), np.ptp(terms, axis=0) < 1e-12)
@@ -99,9 +100,6 @@ def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
             f"Leave-one-out needs several observations, and '{names[0]}' is one. Give a factor an "
             "array with a term for each, and not their sum."
         )
-    parameters = [
-        element for name in draws for element in element_names(name, draws[name].shape[1:], named)
-    ]
     values = np.hstack([array.reshape(places.size, -1) for array in draws.values()])
     values = (values - values.mean(axis=0)) / values.std(axis=0)  # ArviZ mistakes tiny units
     groups = {
@@ -118,6 +116,6 @@ def loo(fit: Fit, sites: str | Sequence[str] | None = None) -> LeaveOneOut:
     largest = abs(shifts).argmax(axis=1)
     columns = {"elpd": result.elpd_i.values, "pareto_k": result.pareto_k.values}
     columns["reliable"] = ~(columns["pareto_k"] > result.good_k)
-    columns["parameter"] = np.array(parameters)[largest]
+    columns["parameter"] = names_in(draws)[largest]
     columns["shift"] = shifts[np.arange(len(labels)), largest]
     return LeaveOneOut(pd.DataFrame(columns, labels), result, fit.converged)

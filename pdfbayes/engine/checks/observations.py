@@ -13,7 +13,7 @@ from numpyro.distributions import Distribution
 from pdfbayes.engine.restaging import latent_draws, source_of, target_of
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.target import sites
-from pdfbayes.engine.target.program import Target, make_target
+from pdfbayes.engine.target.program import Target
 from pdfbayes.engine.target.sites import Values
 from pdfbayes.engine.tree import Labels
 from pdfbayes.errors import InputError, ModelError, unknown
@@ -58,9 +58,8 @@ def chosen_sites(
     roles = target.program.roles
     if names is None:
         roles.require_clear(purpose)
-    chosen = list(
-        roles.likelihood if names is None else [names] if isinstance(names, str) else names
-    )
+        names = roles.likelihood
+    chosen = [names] if isinstance(names, str) else list(names)
     if not chosen:
         raise ModelError(f"{purpose} needs data, and the model observes nothing.")
     for name in chosen:
@@ -80,7 +79,7 @@ def pointwise_target(fit: Fit) -> tuple[Target, Labels]:
     """Stage the program that has a term for each of a fit's observations, with their names."""
     source, target = source_of(fit), target_of(fit)
     if written := source.pointwise:
-        return make_target(written.model, written.data), written.labels
+        return written.staged(), written.labels
     return target, source.labels
 
 

@@ -142,11 +142,8 @@ def expectations(
         found = {}
         for name, site in observe(target, values, names).items():
             mean, sd = discrepancy.moments(site.family, site.value.shape)
-            found[name] = {
-                "mean": mean,
-                "sd": sd,
-                "pull": discrepancy.pull(site.family, site.value),
-            }
+            pull = discrepancy.pull(site.family, site.value)
+            found[name] = {"mean": mean, "sd": sd, "pull": pull}
             found[name] |= {"observed": site.value, "used": jnp.broadcast_to(site.used, mean.shape)}
         return found
 
@@ -169,9 +166,7 @@ def pulls(fit: Fit, sites: str | Sequence[str] | None = None) -> pd.DataFrame:
         columns = {"observed": site["observed"], "expected": site["mean"].mean(axis=0)}
         columns |= {"expected_sd": site["mean"].std(axis=0), "error": site["sd"].mean(axis=0)}
         columns["pull"] = site["pull"].mean(axis=0)
-        table = pd.DataFrame(
-            {key: np.ravel(values) for key, values in columns.items()}, site["names"]
-        )
-        tables.append(table[site["used"].ravel()])
+        flat = {key: np.ravel(values) for key, values in columns.items()}
+        tables.append(pd.DataFrame(flat, site["names"])[site["used"].ravel()])
     fit.warn_unless_converged()
     return pd.concat(tables)

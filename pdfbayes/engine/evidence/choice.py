@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from pdfbayes import runtime
 from pdfbayes.engine import modes, population
 from pdfbayes.engine.evidence import deterministic, propriety, sampled
 from pdfbayes.engine.evidence.integral import Integral, Task
@@ -121,9 +120,8 @@ def integrate(
     source: Source, options: EvidenceOptions, progress: bool | None
 ) -> tuple[Evidence, Callable[[], float]]:
     """Return the evidence, and a function that finds the largest log likelihood."""
-    runtime.use_compilation_cache()
     try:
-        target = make_target(source.model, source.data)
+        target = source.staged()
     except NoParametersError:
         value = float(sites.log_density_at(lambda: source.model(**source.data), {}))
         return Evidence(Estimate(value, 0.0), 0.0, "exact"), lambda: value
@@ -144,9 +142,8 @@ def integrate(
         task = prepared(target, error)
         total = automatic(task) if options.method == "auto" else _METHODS[options.method](task)
     error = float(np.hypot(total.error, norm.error))
-    result = Evidence(
-        Estimate(total.log_z - norm.log_z, error), error, total.method, total.problems
-    )
+    log_z = Estimate(total.log_z - norm.log_z, error)
+    result = Evidence(log_z, error, total.method, total.problems)
     return result, lambda: _largest_log_likelihood(task, total.z)
 
 

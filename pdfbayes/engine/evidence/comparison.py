@@ -28,9 +28,8 @@ def bayes(prior: Mapping[str, float], likelihood: Mapping[str, float]) -> dict[s
 
     The priors are normalised, so odds will do.
     """
-    weights = _numbers("prior", prior, list(prior)) * _numbers(
-        "likelihood", likelihood, list(prior)
-    )
+    names = list(prior)
+    weights = _numbers("prior", prior, names) * _numbers("likelihood", likelihood, names)
     if not weights.sum() > 0:
         raise InputError("The data are impossible under every hypothesis that the prior allows.")
     return dict(zip(prior, (weights / weights.sum()).tolist(), strict=True))

@@ -47,9 +47,8 @@ def laplace(task: Task) -> Integral:
         return exact
     check = (pmc if len(task.found.widths) <= MAX_SIZE else bridge)(task)
     log_z = laplace_sum(task)
-    return Integral(
-        "laplace", log_z, np.hypot(log_z - check.log_z, check.error), check.z, check.problems
-    )
+    error = np.hypot(log_z - check.log_z, check.error)
+    return Integral("laplace", log_z, error, check.z, check.problems)
 
 
 def quadrature(task: Task) -> Integral:

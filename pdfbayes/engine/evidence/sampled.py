@@ -56,7 +56,7 @@ def _weighted(method: str, task: Task, proposal: Mixture) -> Integral:
     problems = coverage_problems(missed)
     if task.found.has_funnel:
         problems.append(
-            "The density rises into a narrow neck, which weighted draws do not reach. Write a "
+            "The density rises into a narrow funnel, which weighted draws do not reach. Write a "
             "hierarchy non-centred, or use method='auto'."
         )
     if stream.effective < _LEAST_EFFECTIVE / 4:

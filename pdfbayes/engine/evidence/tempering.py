@@ -74,9 +74,8 @@ def _run(task: Task, stages: list[_Stage], count: int) -> float:
         for _ in range(_MOVES):  # Crank-Nicolson steps, which leave that normal as it is
             v = np.sqrt(1 - step**2) * u + step * rng.standard_normal(u.shape)
             new = split(centre + v @ root.T)
-            moves = (
-                np.log(rng.random(count)) < [1, power] @ (new - terms) + (v**2 - u**2).sum(1) / 2
-            )
+            log_ratio = [1, power] @ (new - terms) + (v**2 - u**2).sum(1) / 2
+            moves = np.log(rng.random(count)) < log_ratio
             u[moves], terms[:, moves] = v[moves], new[:, moves]
             step = min(1.0, step * np.exp(is_first * (moves.mean() - 0.3)))
         z = centre + u @ root.T

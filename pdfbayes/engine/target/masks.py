@@ -23,29 +23,23 @@ def without_masks(model: Model, data: Data, over: Collection[str] = ()) -> tuple
     InputError
         If a masked entry enters other than through an observation that is masked.
     """
-    masked = {name: value for name, value in data.items() if np.ma.isMaskedArray(value)}
-    if not (masked := {name: value for name, value in masked.items() if np.ma.is_masked(value)}):
+    masked = {n: v for n, v in data.items() if np.ma.isMaskedArray(v) and np.ma.is_masked(v)}
+    if not masked:
         return model, data
     program = _leaving_out(model, [*masked])
     kept = {f"{name}_kept": ~np.ma.getmaskarray(value) for name, value in masked.items()}
     # Masked places take a number that the program accepts, as it is among the data.
     fill = {name: value.max() if value.count() else 1 for name, value in masked.items()}
     plain = {**data, **{name: value.filled(fill[name]) for name, value in masked.items()}, **kept}
+
+    def terms(given: Data, row: int) -> dict[str, bytes]:
+        one = {n: v[row] if n.removesuffix("_kept") in over else v for n, v in given.items()}
+        return sites.terms_at_a_draw(functools.partial(program, **one))
+
     for name, value in masked.items():
         other = ~fill[name] if value.dtype == bool else fill[name] + abs(fill[name]) + 1
-        row = np.argmax(value.mask.reshape(len(value), -1).sum(axis=1)) if name in over else 0
-        first, second = (
-            sites.terms_at_a_draw(
-                functools.partial(
-                    program,
-                    **{
-                        n: v[row] if n.removesuffix("_kept") in over else v for n, v in each.items()
-                    },
-                ),
-                (),
-            )
-            for each in (plain, plain | {name: value.filled(other)})
-        )
+        row = value.mask.reshape(len(value), -1).sum(axis=1).argmax() if name in over else 0
+        first, second = terms(plain, row), terms(plain | {name: value.filled(other)}, row)
         for site in (site for site in first if first[site] != second[site]):
             raise InputError(
                 f"The masked entries of '{name}' enter the site '{site}'. Mask the same places in "

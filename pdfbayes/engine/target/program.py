@@ -137,9 +137,8 @@ class Target:
         return self.program.bind(self.data)
 
 
-def make_target(model: Model, data: Data | None) -> Target:
+def make_target(model: Model, data: Data) -> Target:
     """Stage `model`, with as much of `data` as it allows left as arguments of the compiled code."""
-    data = {} if data is None else data
     check_call(model, data)
     leaves, structure = jax.tree.flatten(as_arrays(data))
     if any(map(np.ma.is_masked, leaves)):
@@ -249,10 +248,8 @@ def _stage(
     if any(jnp.isinf(sites.layers(trace[name]["fn"])[-1].rate).any() for name in by_mean):
         staged_density = Staged(in_forward_mode(density), z, data)
     smooth = not discrete and _has_gradient(staged_density, z, data)
-    staged = (staged_density, staged_values, staged_draw)
-    program = Program(
-        layout, tuple(names), smooth, *staged, Roles(**kinds_of_site), bind, constants
-    )
+    staged, roles = (staged_density, staged_values, staged_draw), Roles(**kinds_of_site)
+    program = Program(layout, tuple(names), smooth, *staged, roles, bind, constants)
     make_room_for((program, *(each.shape for each in jax.tree.leaves(data))))
     return Target(program, data)
 

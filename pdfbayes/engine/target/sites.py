@@ -163,16 +163,15 @@ def trace_prior(model: Bound, key: jax.Array, given: Values | None = None) -> di
     return {name: site for name, site in _trace(model, key, given).items() if is_latent(site)}
 
 
-def trace_all(model: Bound) -> dict[str, Site]:
+def trace_all(model: Bound, seed: int = 0) -> dict[str, Site]:
     """Return every site, at some draw from the prior."""
-    with numpyro.validation_enabled(False):
-        return _trace(model, jax.random.key(0), None)
+    with numpyro.validation_enabled(False):  # that draw need not suit the data
+        return _trace(model, jax.random.key(seed), None)
 
 
 def observations(model: Bound) -> np.ndarray | None:
     """Return all numbers that a program observes, sorted; None if factors may hold some."""
-    with numpyro.validation_enabled(False):  # a draw from the prior need not suit the data
-        first, second = (_trace(model, jax.random.key(seed), None) for seed in (0, 1))
+    first, second = trace_all(model, 0), trace_all(model, 1)
     found = [np.empty(0)]
     for name, site in first.items():
         if site["type"] != "sample" or is_latent(site) or (is_factor(site) and is_prior(name)):
@@ -184,11 +183,14 @@ def observations(model: Bound) -> np.ndarray | None:
     return np.sort(np.concatenate(found))
 
 
-def terms_at_a_draw(model: Bound, redrawn: Collection[str]) -> dict[str, bytes]:
-    """Return what each site contributes at fixed draws from the prior, with some sites redrawn.
+def terms_that_depend(model: Bound, on: Collection[str]) -> set[str]:
+    """Return the sites whose log densities change when those latent ones are drawn again."""
+    first, second = terms_at_a_draw(model), terms_at_a_draw(model, on)
+    return {name for name in first if first[name] != second[name]}
 
-    A term that is the same with and without them does not depend on them.
-    """
+
+def terms_at_a_draw(model: Bound, redrawn: Collection[str] = ()) -> dict[str, bytes]:
+    """Return what each site contributes at fixed draws from the prior, with some sites redrawn."""
 
     def terms(key: jax.Array) -> Values:
         first = trace_prior(model, key)

@@ -207,7 +207,7 @@ def test_bayes_in_two_steps_equals_one(rows):
     assert pb.bayes(pb.bayes(prior, first), second) == pytest.approx(pb.bayes(prior, both))
 
 
-def test_a_centred_hierarchy_is_integrated_by_a_method_that_reaches_its_neck():
+def test_a_centred_hierarchy_is_integrated_by_a_method_that_reaches_its_funnel():
     y, errors = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
 
     def model():  # Rubin's eight schools
@@ -220,7 +220,7 @@ def test_a_centred_hierarchy_is_integrated_by_a_method_that_reaches_its_neck():
         return stats.halfcauchy(scale=5).pdf(tau) * normal.pdf(y)
 
     assert_agrees(pb.evidence(model), np.log(integrate.quad(marginal, 0, np.inf, epsabs=0)[0]))
-    with pytest.warns(pb.ConvergenceWarning, match="narrow neck"):
+    with pytest.warns(pb.ConvergenceWarning, match="narrow funnel"):
         z = pb.evidence(model, method="pmc", error=0.1)
     assert not z.converged
     assert repr(z).startswith("NOT CONVERGED")
