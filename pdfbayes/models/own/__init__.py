@@ -2,6 +2,4 @@
 
 from pdfbayes.registry import Entry
 
-ENTRY = Entry(
-    title="A NumPyro model",
-)
+ENTRY = Entry(title="A NumPyro model")

@@ -21,9 +21,8 @@ from pdfbayes.engine.source import Source
 from pdfbayes.errors import InputError, ModelError, quietly
 from pdfbayes.io.functions import failure
 from pdfbayes.io.typeset import Table
-from pdfbayes.models.own.settings import OwnSettings
+from pdfbayes.models.own.settings import OwnSettings, Program
 from pdfbayes.priors.written import distribution
-from pdfbayes.stats.estimate import Estimate
 from pdfbayes.stats.rounding import plus_minus, with_mc_error
 from pdfbayes.types import Json, Model
 
@@ -51,47 +50,46 @@ def run(settings: OwnSettings, options: Options, progress: bool | None = None) -
         for label, each in (asked.priors if asked else {}).items()
     }
     with quietly():  # the verdict gathers them
-        try:
-            fit = fitting.fit(*programs[own], **options.model_dump(), progress=progress)
-        except InputError:
-            raise
-        except Exception as error:  # the user's own code, which needs no traceback through ours
-            file = Path(settings.function.rpartition(":")[0])
-            raise InputError(f"{settings.function} fails{failure(error, file)}") from error
-        answers: Json = {
-            "estimates": _estimates(fit, settings),
-            **_checks(fit, settings, options.seed),
-        }
-        problems: list[str] = []
+        fit = _fitted(settings, programs[own], options, progress)
+        answers: Json = {"mode": fit.mode(), "estimates": _estimates(fit, settings)}
+        answers |= _checks(fit, settings, options.seed)
+        problems, z = [], None
         if len(programs) > 1:
-            found = compare(
-                programs, settings.model_priors, settings.evidence or "auto", options.seed
-            )
-            answers["comparison"], z = _stored(found.table()), found.evidences[own]
-            problems += [
-                f"The evidence of '{n}': {p}"
-                for n, e in found.evidences.items()
-                for p in e.problems
-            ]
+            method = settings.evidence or "auto"
+            found = compare(programs, settings.model_priors, method, options.seed)
+            answers["comparison"], z = found.table(), found.evidences[own]
+            for name, each in found.evidences.items():
+                problems += [f"The evidence of '{name}': {text}" for text in each.problems]
         elif settings.evidence:
             z = evidence(*programs[own], settings.evidence, options.seed)
-            problems += [f"The evidence: {problem}" for problem in z.problems]
-        if len(programs) > 1 or settings.evidence:
+            problems += [f"The evidence: {text}" for text in z.problems]
+        if z:
             answers["evidence"] = {"log_z": z.log_z, "error": z.error, "method": z.method}
         if asked:
             requoted = sensitivity(fit, asked.parameter, priors, settings.limit_level)
-            answers["sensitivity"] = _stored(requoted.table())
-            others = list(requoted.fits.items())[1:]
-            problems += [
-                f"Under the prior '{n}': {p}" for n, f in others for p in f.verdict.problems
-            ]
-        found_values = {name: each and each.get("values", each) for name, each in answers.items()}
-        results = {"mode": fit.mode()} | found_values
+            answers["sensitivity"] = requoted.table()
+            for name in priors:
+                failed = requoted.fits[name].verdict.problems
+                problems += [f"Under the prior '{name}': {text}" for text in failed]
+    tables = {name: each for name, each in answers.items() if isinstance(each, Table)}
+    results = answers | {name: table.values() for name, table in tables.items()}
     shown, inputs = _highlights(answers, interest(settings)), Inputs(*programs[own])
     fit = analysis.attach(fit, "numpyro", settings, results, shown, None, problems, inputs=inputs)
-    tables = {name: each["texts"] for name, each in answers.items() if each and "texts" in each}
-    fit.tree.attrs["tables"] = json.dumps(tables)
+    texts = {name: table.texts().to_dict("index") for name, table in tables.items()}
+    fit.tree.attrs["tables"] = json.dumps(texts)
     return fit
+
+
+def _fitted(
+    settings: OwnSettings, program: Program, options: Options, progress: bool | None
+) -> Fit:
+    try:
+        return fitting.fit(*program, **options.model_dump(), progress=progress)
+    except InputError:
+        raise
+    except Exception as error:  # the user's own code, which needs no traceback through ours
+        file = Path(settings.function.rpartition(":")[0])
+        raise InputError(f"{settings.function} fails{failure(error, file)}") from error
 
 
 def read(settings: OwnSettings) -> Inputs:
@@ -117,13 +115,13 @@ def _shown(fit: Fit) -> list[str]:
     return list(table.index[table["sd"] > 0][:_MOST_ROWS])
 
 
-def _estimates(fit: Fit, settings: OwnSettings) -> Json:
+def _estimates(fit: Fit, settings: OwnSettings) -> Table:
     names, level = _shown(fit), settings.limit_level
     cells = fit.table(names, settings.level).frame
     for side, limit in (("lower", fit.lower_limit), ("upper", fit.upper_limit)):
         values = [limit(name, level) for name in names]
         cells[f"{side} limit {100 * level:g}%"] = pd.Series(values, cells.index, dtype=object)
-    return _stored(Table(cells))
+    return Table(cells)
 
 
 def _checks(fit: Fit, settings: OwnSettings, seed: int) -> Json:
@@ -136,36 +134,32 @@ def _checks(fit: Fit, settings: OwnSettings, seed: int) -> Json:
     except ModelError as reason:
         answers["goodness_of_fit"] = {"p_value": None, "text": str(reason)}
     try:
-        answers["influence"] = _stored(Table(loo(fit).most_influential().round(2)))
+        answers["influence"] = Table(loo(fit).most_influential().round(2))
     except ModelError:
         answers["influence"] = None
     return answers
 
 
-def _stored(table: Table) -> Json:
-    """Return a table's cells as data, and as they are displayed."""
-    return {"values": table.values(), "texts": table.texts().to_dict("index")}
-
-
-def _in_words(row: Json) -> str:
+def _in_words(row: pd.Series) -> str:
     """Write a row of estimates as its mean and sd, and its upper limit."""
-    title = next(title for title in row if title.startswith("upper limit"))
-    moments = plus_minus(row["mean"]["value"], row["sd"]["value"])
-    return f"{moments}; below {Estimate(*row[title].values())} at {title.split()[-1]}"
+    title = next(title for title in row.index if title.startswith("upper limit"))
+    return f"{plus_minus(row['mean'], row['sd'])}; below {row[title]} at {title.split()[-1]}"
 
 
 def _highlights(answers: Json, requoted: str | None) -> dict[str, str]:
     """Return the first parameters, the p-value, the evidence and the models' probabilities."""
-    rows = list(answers["estimates"]["values"].items())[:_MOST_HIGHLIGHTS]
-    shown = {name: _in_words(row) for name, row in rows}
-    for label, row in list(answers.get("sensitivity", {}).get("values", {}).items())[1:]:
-        shown[f"{requoted} under '{label}'"] = _in_words(row)
+    rows = answers["estimates"].frame.head(_MOST_HIGHLIGHTS)
+    shown = {name: _in_words(row) for name, row in rows.iterrows()}
+    if requoted:
+        for label, row in answers["sensitivity"].frame.iloc[1:].iterrows():
+            shown[f"{requoted} under '{label}'"] = _in_words(row)
     if (test := answers["goodness_of_fit"])["p_value"] is not None:
         shown["Goodness of fit"] = test["text"].removeprefix("NOT CONVERGED: ").partition(";")[0]
     if z := answers.get("evidence"):
         shown["ln Z"] = f"{with_mc_error(z['log_z'], z['error'], 'numerical')}, by {z['method']}"
-    for name, row in answers.get("comparison", {}).get("values", {}).items():
-        shown[f"P({name} | data)"] = str(Estimate(*row["posterior"].values()))
+    if "comparison" in answers:
+        for name, probability in answers["comparison"].frame["posterior"].items():
+            shown[f"P({name} | data)"] = str(probability)
     return shown
 
 

@@ -63,9 +63,7 @@ def _goodness(fit: Fit, text: str, influence: pd.DataFrame | None) -> Section:
         sites, table = expectations(fit), pulls(fit)
     except ModelError:
         sites, table = {}, pd.DataFrame({"pull": []})
-    drawn = [
-        n for n, site in sites.items() if site["used"].size > 1 and np.isfinite(site["mean"]).all()
-    ]
+    drawn = [n for n, s in sites.items() if s["used"].size > 1 and np.isfinite(s["mean"]).all()]
     items: list[Plot | pd.DataFrame] = [band(fit, name) for name in drawn[:_MOST_PLOTTED]]
     largest = table.dropna().sort_values("pull", key=abs, ascending=False).head(5)
     items += [largest.map("{:.4g}".format), *([] if influence is None else [influence])]
