@@ -1,6 +1,7 @@
 """A run's folder: choosing one that holds no earlier results, and filling it all at once."""
 
 import itertools
+import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from filelock import Timeout
 
 from pdfbayes.errors import InputError
 from pdfbayes.io.atomic import publish
+from pdfbayes.io.documents import plain
+from pdfbayes.types import Json
 
 POSTERIOR, SUMMARY, REPORT = FILES = ("posterior.nc", "summary.json", "report.html")
 
@@ -50,6 +53,11 @@ class Destination:
             return publish(self.folder, contents, lambda: _results_in(self.folder) == self.held)
         except Timeout:
             return False
+
+
+def texts(summary: Json, page: str) -> dict[str, str]:
+    """Return the content of the two files that every run and study writes for people to read."""
+    return {SUMMARY: json.dumps(plain(summary), indent=1, allow_nan=False), REPORT: page}
 
 
 def _results_in(folder: Path) -> _Held:

@@ -103,20 +103,12 @@ def _run(card: str, out: Path | None, overrides: list[str], overwrite: bool) -> 
     return run(card, out, overrides, overwrite)
 
 
-def _toys(
-    card: str,
-    overrides: list[str],
-    n: int,
-    out: Path,
-    shard: str | None,
-    scheduler: str | None,
-    device: str,
-) -> int:
+def _toys(card: str, overrides: list[str], n: int, out: Path, **where: str | None) -> int:
     """Simulate and fit many data sets, for expected limits, discovery, coverage or calibration."""
     cards.locate(card)
     from pdfbayes.cli.toys import run
 
-    return run(card, overrides, n, out, shard, scheduler, device)
+    return run(card, overrides, n, out, **where)
 
 
 def _merge(folders: list[Path], out: Path) -> int:

@@ -9,8 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pdfbayes import registry
-from pdfbayes.cli import cards
-from pdfbayes.cli.folders import POSTERIOR, REPORT, SUMMARY, Destination
+from pdfbayes.cli import cards, folders
+from pdfbayes.cli.folders import POSTERIOR, REPORT, Destination
 from pdfbayes.engine.job import Job
 from pdfbayes.engine.result import Fit
 from pdfbayes.engine.storage import file_content
@@ -32,10 +32,8 @@ def opened(card: str, overrides: Sequence[str]) -> Iterator[Job]:
 
 def run(card: str, out: Path | None, overrides: Sequence[str], overwrite: bool) -> int:
     """Run a card, and return the exit status."""
-    began, destination = (
-        time.perf_counter(),
-        Destination.choose(out, cards.locate(card).stem, overwrite),
-    )
+    began = time.perf_counter()
+    destination = Destination.choose(out, cards.locate(card).stem, overwrite)
     with opened(card, overrides) as job:
         fit = job.model.run(job.settings, job.options, None)
     return _finish(job, fit, destination, began)
@@ -104,7 +102,4 @@ def _texts(job: Job, fit: Fit) -> dict[str, str]:
         "sampling": fit.sampling,
     }
     title, notes = registry.entry(job.name).title, fit.results.get("notes", [])
-    return {
-        SUMMARY: json.dumps(plain(summary), indent=1, allow_nan=False),
-        REPORT: render(fit, title, notes, report.sections(fit)),
-    }
+    return folders.texts(summary, render(fit, title, notes, report.sections(fit)))

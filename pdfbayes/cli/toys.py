@@ -32,22 +32,14 @@ from pdfbayes.runtime import use_compilation_cache
 from pdfbayes.types import Json
 
 
-def run(
-    card: str,
-    overrides: list[str],
-    n: int,
-    out: Path,
-    shard: str | None,
-    scheduler: str | None,
-    device: str,
-) -> int:
-    """Make the toys that are not yet in the folder, and return the exit status."""
-    began, share = time.perf_counter(), Shard.parse(shard)
+def run(card: str, overrides: list[str], n: int, out: Path, **where: str | None) -> int:
+    """Make the toys that the folder lacks, `where` the shard, scheduler and device say."""
+    began, share = time.perf_counter(), Shard.parse(where["shard"])
     use_compilation_cache()
-    with _cluster(scheduler) as executor:
-        where = {"out": out, "shard": shard, "device": device, "executor": executor}
+    with _cluster(where.pop("scheduler")) as executor:
+        place = where | {"out": out, "executor": executor}
         study, resolved = _study(card, overrides, n)
-        toys = running.carry_out(study, running.Where.parse(where), resolved)
+        toys = running.carry_out(study, running.Where.parse(place), resolved)
     if share.count > 1:
         print(f"{toys!r}\nWhen all shards are done: pdfbayes merge DIR... --out DIR")
         return 0 if toys.converged.all() else NOT_CONVERGED
@@ -72,18 +64,15 @@ def _study(card: str, overrides: list[str], n: int) -> tuple[Study, Json]:
             k if k.split(".")[0].lower() in keys else f"toys.truth.{k.removeprefix('truth.')}": v
             for k, v in point.items()
         }
-        with opened(
-            card, overrides + [f"{key}={json.dumps(v)}" for key, v in named.items()]
-        ) as job:
+        changes = [f"{key}={json.dumps(value)}" for key, value in named.items()]
+        with opened(card, overrides + changes) as job:
             own = job.toys or asked
             options = job.options.model_copy(update={"ess": own.ess})
             request = Request(options, tuple(own.keep) or None, own.draws, own.null_model)
             truth = Truth.of(own.truth, load(own.posterior) if own.posterior else None)
             indices = np.arange(number * n, (number + 1) * n)
-            made = job.model.toys(
-                job.model.read(job.settings),
-                ScanPoint(indices, request, truth, own.source == "prior", own.shortcut),
-            )
+            at = ScanPoint(indices, request, truth, own.source == "prior", own.shortcut)
+            made = job.model.toys(job.model.read(job.settings), at)
             made[0].probe()  # so that a fault in the card is named as one
             parts += made
     labels = {name: [point[name] for point in points] for name in points[0]}
@@ -143,10 +132,7 @@ def _finish(toys: Toys, out: Path, began: float) -> int:
     with quietly():
         summary, highlights, page = compose(toys, asked)
     kept = Folder(out.expanduser())
-    texts = {
-        folders.SUMMARY: json.dumps(plain(summary), indent=1, allow_nan=False),
-        folders.REPORT: page,
-    }
+    texts = folders.texts(summary, page)
     try:
         for name, text in texts.items():
             with kept.writing(name) as partial:

@@ -5,6 +5,7 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -30,46 +31,42 @@ class Section:
     items: list[Plot | pd.DataFrame]
 
 
+@dataclass(frozen=True)
+class Page:
+    """A report; with any `problems` it warns against its numbers.
+
+    The `card`, passed to the `command` under these `versions`, reproduces it.
+    """
+
+    title: str
+    headline: str
+    problems: Sequence[str]
+    highlights: dict[str, str]
+    notes: list[str]
+    sections: list[Section]
+    card: Json | None
+    versions: dict[str, str]
+    command: str
+
+    def html(self) -> str:
+        """Return the page, with its figures in it."""
+        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        environment.tests["plot"] = lambda item: isinstance(item, Plot)
+        environment.filters["base64"] = lambda image: base64.b64encode(image).decode()
+        environment.filters["yaml"] = partial(
+            yaml.safe_dump, sort_keys=False, allow_unicode=True, default_flow_style=None
+        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # of a name, which the tables still show
+            return environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(vars(self))
+
+
 def render(fit: Fit, title: str, notes: list[str], sections: list[Section]) -> str:
     """Return the page for a fit that was run from a card."""
     stored = {name: json.loads(fit.tree.attrs[name]) for name in ("card", "versions")}
-    verdict = fit.verdict.headline, fit.verdict.problems
-    return page(
-        title, *verdict, fit.highlights, notes, [*sections, _sampling(fit)], **stored, command="run"
-    )
-
-
-def page(
-    title: str,
-    headline: str,
-    problems: Sequence[str],
-    highlights: dict[str, str],
-    notes: list[str],
-    sections: list[Section],
-    card: Json | None,
-    versions: dict[str, str],
-    command: str,
-) -> str:
-    """Return a page; with any `problems` it warns against its numbers."""
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.tests["plot"] = lambda item: isinstance(item, Plot)
-    environment.filters["base64"] = lambda image: base64.b64encode(image).decode()
-    written = card and yaml.safe_dump(
-        card, sort_keys=False, allow_unicode=True, default_flow_style=None
-    )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # of a name, which the tables still show
-        return environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
-            title=title,
-            headline=headline,
-            problems=problems,
-            highlights=highlights,
-            notes=notes,
-            sections=sections,
-            card=written,
-            versions=versions,
-            command=command,
-        )
+    verdict, sections = fit.verdict, [*sections, _sampling(fit)]
+    content = title, verdict.headline, verdict.problems, fit.highlights, notes, sections
+    return Page(*content, **stored, command="run").html()
 
 
 def table(rows: Mapping[str, Data], most: int = 60) -> pd.DataFrame:

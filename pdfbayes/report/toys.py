@@ -1,5 +1,8 @@
 """What a study of toys prints, and its summary and report."""
 
+from collections import Counter
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +12,7 @@ from pdfbayes.engine.batches.result import Toys
 from pdfbayes.engine.batches.settings import ToySettings
 from pdfbayes.io.typeset import Table
 from pdfbayes.plots.studies import calibration, discovery, expected_limits, pull_distributions
-from pdfbayes.report.page import Section, page
+from pdfbayes.report.page import Page, Section
 from pdfbayes.stats.estimate import Estimate
 from pdfbayes.types import Json
 
@@ -45,11 +48,7 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[Json, dict[str, str], str]:
     card = toys.study["card"] or {}
     name = _chief(toys, asked)
     varying = toys.dataset["sd"].fillna(0).max("fit").values > 0
-    names = [
-        n
-        for n, v in zip(toys.names, varying, strict=True)
-        if v and np.isfinite(toys.truth(n)).all()
-    ]
+    names = [n for n in compress(toys.names, varying) if np.isfinite(toys.truth(n)).all()]
     names = sorted(names, key=lambda each: each != name)[:_MOST_NAMES]
     title = f"{100 * asked.level:g}% limit on {name}"
     tables = {"expected_limit": toys.expected_limit(name, asked.level)}
@@ -74,25 +73,18 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[Json, dict[str, str], str]:
             "Bias is posterior mean less truth. At a fixed truth, above all on a bound, "
             "coverage need not be nominal."
         )
-        sections.append(
-            Section(
-                "Bias, pulls and coverage",
-                text,
-                [pull_distributions(toys, names), *_shown(tables["coverage"])],
-            )
-        )
+        items = [pull_distributions(toys, names), *_shown(tables["coverage"])]
+        sections.append(Section("Bias, pulls and coverage", text, items))
     if names and asked.source == "prior" and not (asked.truth or asked.posterior):
         tables["calibration"] = toys.calibration(names)
         text = "With the truth drawn from the prior, its ranks are uniform if the fits are right."
-        sections.append(
-            Section("Calibration", text, [calibration(toys, names), *_shown(tables["calibration"])])
-        )
+        items = [calibration(toys, names), *_shown(tables["calibration"])]
+        sections.append(Section("Calibration", text, items))
     truth = toys.truth(name)
     on_bound = (toys.rank(name)[toys.points == 0] < 0.002).all()  # which no central interval holds
     highlights = {f"True {name}": f"{truth[0]:.6g}" if np.ptp(truth) == 0 else "varies"}
-    highlights |= _highlights(
-        {k: t for k, t in tables.items() if k != "coverage" or not on_bound}, *quoted
-    )
+    quotable = {key: table for key, table in tables.items() if key != "coverage" or not on_bound}
+    highlights |= _highlights(quotable, *quoted)
     summary = {
         "format_version": toys.study["format_version"],
         "model": card.get("model"),
@@ -100,30 +92,24 @@ def compose(toys: Toys, asked: ToySettings) -> tuple[Json, dict[str, str], str]:
         "n": len(toys),
         "n_not_converged": (~toys.converged).sum(),
         "problems": toys.problems,
-        "samplers": dict(
-            zip(*(a.tolist() for a in np.unique(toys.samplers, return_counts=True)), strict=True)
-        ),
+        "samplers": Counter(sorted(toys.samplers.tolist())),
         "parameter": name,
         "level": asked.level,
         "results": {key: table.values() for key, table in tables.items()},
         "card": toys.study["card"],
     }
-    notes = notes_on(toys, asked)
-    command = f"toys -n {len(toys) // (toys.points.max() + 1)}"
-    stored = toys.study["card"], toys.study["versions"], command
-    return (
-        summary,
-        highlights,
-        page(
-            "A study of toys",
-            toys.headline,
-            problems(toys),
-            highlights,
-            [*notes, *filter(None, [tables["expected_limit"].legend])],
-            sections,
-            *stored,
-        ),
+    page = Page(
+        title="A study of toys",
+        headline=toys.headline,
+        problems=problems(toys),
+        highlights=highlights,
+        notes=[*notes_on(toys, asked), *filter(None, [tables["expected_limit"].legend])],
+        sections=sections,
+        card=toys.study["card"],
+        versions=toys.study["versions"],
+        command=f"toys -n {len(toys) // (toys.points.max() + 1)}",
     )
+    return summary, highlights, page.html()
 
 
 def _shown(*tables: Table) -> list[pd.DataFrame]:
@@ -142,9 +128,8 @@ def _highlights(tables: dict[str, Table], key: str, label: str) -> dict[str, str
         band = f"68% within {short(row['-1σ'])} to {short(row['+1σ'])}"
         shown[label + where] = f"median {short(row['median'])}, mean {short(row['mean'])}; {band}"
     for point, row in tables["discovery"].frame.head(8).iterrows() if "discovery" in tables else ():
-        shown["Evidence; discovery" + f" ({point})" * (point != "all")] = (
-            "in {:.1%}; {:.1%}".format(*row)
-        )
+        where = f" ({point})" * (point != "all")
+        shown[f"Evidence; discovery{where}"] = "in {:.1%}; {:.1%}".format(*row)
     for point, row in tables["coverage"].frame.head(1).iterrows() if "coverage" in tables else ():
         shown[f"Coverage of {point}"] = (
             f"{row['in central 68%']:.1%} in the central 68%, {row['below 90% limit']:.1%} "
