@@ -14,14 +14,7 @@ from scipy import fft, special
 from scipy.interpolate import CubicSpline
 
 from pdfbayes.errors import InputError
-from pdfbayes.priors.arguments import (
-    Floats,
-    Scalar,
-    is_traced,
-    non_negative,
-    numbers,
-    shown,
-)
+from pdfbayes.priors.arguments import Floats, Scalar, is_traced, non_negative, numbers, shown
 from pdfbayes.priors.formula import Normalised, Unnormalised
 
 _SPACING = 0.125

@@ -47,10 +47,8 @@ def quadrature(distribution: Distribution, nodes: int) -> tuple[Floats, Floats, 
     z = centre + width * np.sinh(np.sinh(v)).reshape(column)
     x, log_jacobian = outcomes(z)
     if discrete:
-        fine, coarse = (
-            _integers_covered(x),
-            jnp.zeros_like(x).at[::2].set(_integers_covered(x[::2])),
-        )
+        fine = _integers_covered(x)
+        coarse = jnp.zeros_like(x).at[::2].set(_integers_covered(x[::2]))
     else:
         stretch = (step * np.cosh(np.sinh(v)) * np.cosh(v)).reshape(column)
         fine = jnp.exp(log_jacobian) * width * stretch

@@ -9,14 +9,7 @@ from numpy.typing import ArrayLike
 from numpyro.distributions import Distribution
 
 from pdfbayes.errors import InputError
-from pdfbayes.priors.arguments import (
-    Floats,
-    bounds,
-    common_shape,
-    is_traced,
-    numbers,
-    shown,
-)
+from pdfbayes.priors.arguments import Floats, bounds, common_shape, is_traced, numbers, shown
 from pdfbayes.priors.supports import between
 
 # Further out than this many widths, a Gaussian's tail is below the range of floating point.

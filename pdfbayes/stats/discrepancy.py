@@ -1,7 +1,5 @@
 """How far observations lie from a NumPyro distribution, number by number."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
@@ -13,7 +11,7 @@ _CORRELATED = (dist.MultivariateNormal, dist.LowRankMultivariateNormal)
 COUNTS = (dist.Poisson, *_BINOMIALS, *_MULTINOMIALS)
 
 
-def moments(distribution: Any, shape: tuple[int, ...]) -> tuple[jax.Array, jax.Array]:
+def moments(distribution: dist.Distribution, shape: tuple[int, ...]) -> tuple[jax.Array, jax.Array]:
     """Return the mean and standard deviation of each number; NaN where there is none."""
 
     def moment(name: str) -> jax.Array:
@@ -25,7 +23,7 @@ def moments(distribution: Any, shape: tuple[int, ...]) -> tuple[jax.Array, jax.A
     return moment("mean"), jnp.sqrt(moment("variance"))
 
 
-def _weigh(distribution: Any, residual: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _weigh(distribution: dist.Distribution, residual: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Return a multivariate distribution's inverse covariance times `residual`, and its diagonal.
 
     The inverse is never written out for a normal one, unless the diagonal needs it.
@@ -44,19 +42,18 @@ def _weigh(distribution: Any, residual: jax.Array) -> tuple[jax.Array, jax.Array
     return jnp.matvec(precision, residual), own
 
 
-def chi2(distribution: Any, value: jax.Array) -> jax.Array:
+def chi2(distribution: dist.Distribution, value: jax.Array) -> jax.Array:
     """Return terms that add up to Pearson's χ², with the covariance of a multivariate normal."""
     mean, sd = moments(distribution, value.shape)
     residual = value - mean
     if hasattr(type(distribution), "precision_matrix"):
         return residual * _weigh(distribution, residual)[0]
     variance = mean if isinstance(distribution, _MULTINOMIALS) else sd**2
-    return jnp.where(
-        residual == 0, 0.0, residual**2 / jnp.where(variance < jnp.inf, variance, jnp.nan)
-    )
+    variance = jnp.where(variance < jnp.inf, variance, jnp.nan)
+    return jnp.where(residual == 0, 0.0, residual**2 / variance)
 
 
-def deviance(distribution: Any, value: jax.Array) -> jax.Array:
+def deviance(distribution: dist.Distribution, value: jax.Array) -> jax.Array:
     """Return terms that add up to -2 ln(likelihood / that of a model that fits exactly).
 
     For distributions other than counts and normal ones they are -2 ln(likelihood).
@@ -75,7 +72,7 @@ def deviance(distribution: Any, value: jax.Array) -> jax.Array:
     return 2 * terms
 
 
-def pull(distribution: Any, value: jax.Array) -> jax.Array:
+def pull(distribution: dist.Distribution, value: jax.Array) -> jax.Array:
     """Return (value - mean) / sd, or for counts the signed root of the deviance."""
     mean, sd = moments(distribution, value.shape)
     if isinstance(distribution, COUNTS):
@@ -83,7 +80,7 @@ def pull(distribution: Any, value: jax.Array) -> jax.Array:
     return (value - mean) / sd
 
 
-def pointwise_log_likelihood(distribution: Any, value: jax.Array) -> jax.Array:
+def pointwise_log_likelihood(distribution: dist.Distribution, value: jax.Array) -> jax.Array:
     """Return the log density of each observation; in a multivariate normal, given the others."""
     if not isinstance(distribution, _CORRELATED):
         return distribution.log_prob(value)

@@ -39,15 +39,14 @@ class Formula:
     def shape(self, values: Data) -> tuple[int, ...]:
         """Return the shape of its result, or say why JAX cannot compute it."""
         try:
-            return jax.eval_shape(
-                lambda values: jax.numpy.asarray(self(values)), dict(values)
-            ).shape
+            result = jax.eval_shape(lambda values: jax.numpy.asarray(self(values)), dict(values))
         except Exception as error:  # the user's own code
             traced = isinstance(error, jax.errors.JAXTypeError)
             advice = " Write it with jax.numpy, and jnp.where in place of 'if'." * traced
             reason = f"{type(error).__name__}: {str(error).splitlines()[0]}"
             title = getattr(self.function, "__name__", "The function")
             raise InputError(f"{title} fails: {reason.rstrip('.')}.{advice}") from error
+        return result.shape
 
     def __call__(self, values: Data) -> PyTree:
         """Call it with those of `values` that it takes."""

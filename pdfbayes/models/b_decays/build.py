@@ -144,15 +144,8 @@ class _Builder:
             cases: list[tuple] = [(np.zeros(size), {}), (nu, moved(nu)), (nu, everything)]
             for points, (given, parameters) in zip(found.values(), cases, strict=True):
                 values = self.evaluate(at, parameters)[0]
-                points.append(
-                    dict(
-                        zip(
-                            ("at", "nuisances", "flavio"),
-                            map(_rounded, (at, given, values)),
-                            strict=True,
-                        )
-                    )
-                )
+                point = {"at": at, "nuisances": given, "flavio": values}
+                points.append({key: _rounded(each) for key, each in point.items()})
         return found
 
 

@@ -26,10 +26,8 @@ def polynomials(file: Path, measurements: Path | None, overwrite: bool) -> int:
     from pdfbayes.models.b_decays.polynomials import MEASUREMENTS
 
     quoted = read_measurements(measurements or MEASUREMENTS)
-    total, names = (
-        np.linalg.norm([e.size for e in quoted.errors], axis=0),
-        np.array(quoted.quantity),
-    )
+    total = np.linalg.norm([error.size for error in quoted.errors], axis=0)
+    names = np.array(quoted.quantity)
     errors = {name: total[names == name].min() for name in quoted.quantity}
     with progress_bar(None, "flavio", " points") as bar:
         content = build(errors, bar.update)

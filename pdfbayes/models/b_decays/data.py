@@ -9,11 +9,7 @@ from jaxtyping import Float
 from pdfbayes.errors import InputError, about, require_known
 from pdfbayes.io.cells import numbered
 from pdfbayes.io.quoted.table import read_measurements
-from pdfbayes.models.b_decays.polynomials import (
-    MEASUREMENTS,
-    POLYNOMIALS,
-    read_polynomials,
-)
+from pdfbayes.models.b_decays.polynomials import MEASUREMENTS, POLYNOMIALS, read_polynomials
 from pdfbayes.models.b_decays.predictions import Predictions
 from pdfbayes.models.b_decays.settings import BDecaySettings
 from pdfbayes.priors.written import distribution
@@ -58,9 +54,8 @@ def read(settings: BDecaySettings) -> Inputs:
         raise InputError(f"{quoted.origin}: {quoted.names[row]} needs an error on both sides.")
     priors: Json = {n: dist.Uniform(*c.range) for n, c in polynomials.coefficients.items()}
     require_known("coefficient", *settings.priors, *settings.fixed, among=priors)
-    priors |= {
-        name: distribution(name, given) for name, given in settings.priors.items()
-    } | settings.fixed
+    priors |= {name: distribution(name, given) for name, given in settings.priors.items()}
+    priors |= settings.fixed
     experiments = [name.rsplit(" (", 1)[0] for name in quoted.names]
     inputs = Inputs(
         numbered([f"{q}, {e}" for q, e in zip(quoted.quantity, experiments, strict=True)]),

@@ -64,9 +64,8 @@ def run(settings: BDecaySettings, options: Options, progress: bool | None = None
     with quietly():
         fit = analysis.sample(program, options, progress)
         more: Json = {"seed": options.seed, "error": 0.03, "progress": progress}
-        found = [
-            evidence(b_decays_model, {**program.data, "priors": inputs.standard_model}, **more)
-        ]
+        standard = {**program.data, "priors": inputs.standard_model}
+        found = [evidence(b_decays_model, standard, **more)]
         if "log_z" not in fit.sampling:
             found.append(evidence(b_decays_model, program.data, **more))
         log_z = fit.log_z if len(found) == 1 else found[1].log_z

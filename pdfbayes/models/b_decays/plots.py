@@ -18,6 +18,7 @@ from pdfbayes.plots.layout import (
     subplots,
 )
 from pdfbayes.plots.posteriors import joint, marginal
+from pdfbayes.types import Json
 
 
 def coefficients(fit: Fit) -> Plot:
@@ -44,15 +45,8 @@ def solution_pulls(fit: Fit, *, ax: Axes | None = None) -> Plot:
     styles = zip(results["solutions"], (BLUE, ORANGE, GREEN, PURPLE), "os^v", strict=False)
     for number, (solution, color, marker) in enumerate(styles, 1):
         pulls = solution["pulls"][:150]
-        ax.plot(
-            pulls,
-            np.arange(len(pulls)),
-            marker,
-            color=color,
-            markersize=4,
-            alpha=0.8,
-            label=f"solution {number}",
-        )
+        style: Json = {"color": color, "markersize": 4, "alpha": 0.8, "label": f"solution {number}"}
+        ax.plot(pulls, np.arange(len(pulls)), marker, **style)
     ax.set_xlabel("(measurement - prediction) / error")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, fontsize=8)
     return figure

@@ -63,12 +63,7 @@ class Polynomials:
 
 def read_polynomials(path: Path) -> Polynomials:
     """Return the predictions in a file; docs/b-decays.md describes it."""
-    return polynomials_from(read_json(path), path)
-
-
-def polynomials_from(content: object, path: Path) -> Polynomials:
-    """Check the content of a file."""
-    file = _File.read(content, path)
+    file = _File.read(read_json(path), path)
     for name, each in file.coefficients.items():
         if not each.range[0] <= each.standard_model <= each.range[1] > each.range[0]:
             raise InputError(f"{path}: the range of {name} must rise, and hold its standard_model.")

@@ -30,20 +30,15 @@ class Predictions:
         pairs = np.transpose([polynomials.observables[name] for name in observables])
         used, places = np.unique(pairs, return_inverse=True)
         arrays = polynomials.terms, polynomials.variations, polynomials.values[used].swapaxes(0, 1)
-        return cls(
-            *arrays,
-            places.reshape(pairs.shape),
-            tuple(polynomials.coefficients),
-            len(polynomials.nuisances),
-        )
+        coefficients, nuisances = tuple(polynomials.coefficients), len(polynomials.nuisances)
+        return cls(*arrays, places.reshape(pairs.shape), coefficients, nuisances)
 
     def at(self, coefficients: Data, nuisances: jax.Array) -> jax.Array:
         """Return every measurement's prediction."""
         ordered = jnp.array([1.0, *(coefficients[name] for name in self.coefficients)])
         terms = _monomials(ordered, self.terms)
-        varied = jnp.tensordot(
-            _monomials(jnp.append(1.0, nuisances), self.variations), self.values, 1
-        )
+        variations = _monomials(jnp.append(1.0, nuisances), self.variations)
+        varied = jnp.tensordot(variations, self.values, 1)
         polynomials = jnp.sum(varied * terms, axis=1)
         return polynomials[self.ratios[0]] / polynomials[self.ratios[1]]
 

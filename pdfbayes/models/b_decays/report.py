@@ -9,16 +9,11 @@ from pdfbayes.stats.rounding import plus_minus, with_mc_error
 def sections(fit: Fit) -> list[Section]:
     """Return the solutions, their pulls, and the nuisance parameters."""
     found = fit.results
-    rows = {
-        f"solution {number}": {
-            name: plus_minus(c["mean"], c["sd"]) for name, c in each["coefficients"].items()
-        }
-        | {
-            "weight": with_mc_error(each["weight"], each["weight_mc_error"]),
-            "mean χ²": each["mean_chi2"],
-        }
-        for number, each in enumerate(found["solutions"], 1)
-    }
+    rows = {}
+    for number, each in enumerate(found["solutions"], 1):
+        row = {name: plus_minus(c["mean"], c["sd"]) for name, c in each["coefficients"].items()}
+        weight = with_mc_error(each["weight"], each["weight_mc_error"])
+        rows[f"solution {number}"] = row | {"weight": weight, "mean χ²": each["mean_chi2"]}
     rows |= {"Standard Model": found["standard_model"], "prior": found["priors"]}
     text = (
         "The weights' errors are those of the sampling alone. The Bayes factor sets these priors "

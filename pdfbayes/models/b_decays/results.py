@@ -1,5 +1,6 @@
 """The separate solutions of the rare B-decay fit, and its chief results in words."""
 
+import jax
 import numpy as np
 
 from pdfbayes.engine import analysis
@@ -22,13 +23,11 @@ def solutions(fit: Fit, inputs: Inputs) -> list[Json]:
         ends = np.ravel(shape_of(fit.draws(name)).smallest(1 - _LEAST_WEIGHT))
         pieces.append(np.searchsorted(ends[1:-1].reshape(-1, 2).mean(axis=1), draws[name]))
     labels = np.unique(pieces, axis=1, return_inverse=True)[1].ravel()
-    predicted = over_draws(
-        lambda sites: inputs.predictions.at(
-            inputs.priors | sites, sites.get("nuisance", np.zeros(0))
-        ),
-        draws,
-    )
-    residual = inputs.measured - predicted
+
+    def predicted(sites: Json) -> jax.Array:
+        return inputs.predictions.at(inputs.priors | sites, sites.get("nuisance", np.zeros(0)))
+
+    residual = inputs.measured - over_draws(predicted, draws)
     pulls, found = residual / np.where(residual < 0, inputs.plus, inputs.minus), []
     for label in np.flatnonzero(np.bincount(labels) >= _LEAST_WEIGHT * len(labels)):
         inside = labels == label
@@ -37,10 +36,8 @@ def solutions(fit: Fit, inputs: Inputs) -> list[Json]:
             n: {"mean": draws[n][inside].mean(), "sd": draws[n][inside].std()} for n in inputs.free
         }
         found.append({"weight": weight, "weight_mc_error": weight.error, "coefficients": moments})
-        found[-1] |= {
-            "pulls": pulls[inside].mean(axis=0),
-            "mean_chi2": np.mean(np.sum(pulls[inside] ** 2, axis=1)),
-        }
+        chi2 = np.sum(pulls[inside] ** 2, axis=1)
+        found[-1] |= {"pulls": pulls[inside].mean(axis=0), "mean_chi2": chi2.mean()}
 
     def distance(solution: Json) -> float:
         each = solution["coefficients"].items()
@@ -51,26 +48,14 @@ def solutions(fit: Fit, inputs: Inputs) -> list[Json]:
 
 def highlights(results: Json) -> dict[str, str]:
     """Return the solutions, the Bayes factor and the p-value."""
-
-    def listed(values: dict[str, str]) -> str:
-        return ", ".join(f"{name} = {text}" for name, text in values.items())
-
-    shown = {
-        "Standard Model": listed({n: f"{v:.3g}" for n, v in results["standard_model"].items()})
-    }
+    standard = results["standard_model"].items()
+    shown = {"Standard Model": ", ".join(f"{name} = {value:.3g}" for name, value in standard)}
     for number, each in enumerate(results["solutions"][:6], 1):
-        values = listed(
-            {n: plus_minus(c["mean"], c["sd"]) for n, c in each["coefficients"].items()}
-        )
-        shown[f"Solution {number}"] = (
-            f"{values}; weight {rounded(each['weight'], each['weight_mc_error'], 1)}"
-        )
+        moments = each["coefficients"].items()
+        values = (f"{name} = {plus_minus(c['mean'], c['sd'])}" for name, c in moments)
+        weight = rounded(each["weight"], each["weight_mc_error"], 1)
+        shown[f"Solution {number}"] = f"{', '.join(values)}; weight {weight}"
     log_factor = with_mc_error(results["log_bayes_factor"], results["log_bayes_factor_error"])
-    shown["Bayes factor"] = (
-        f"{results['bayes_factor']:.2g} over the Standard Model; ln B = {log_factor}"
-    )
-    return shown | {
-        "Goodness of fit": (
-            f"{analysis.p_in_words(results)} for {results['n_measurements']} measurements"
-        )
-    }
+    factor, p = results["bayes_factor"], analysis.p_in_words(results)
+    shown["Bayes factor"] = f"{factor:.2g} over the Standard Model; ln B = {log_factor}"
+    return shown | {"Goodness of fit": f"{p} for {results['n_measurements']} measurements"}

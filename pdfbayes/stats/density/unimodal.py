@@ -83,12 +83,8 @@ class Unimodal:
 
     def locate(self, probabilities: np.ndarray) -> np.ndarray:
         """Return each sample's quantile at its own entry of `probabilities`."""
-        found = np.array(
-            [
-                np.interp(p, self.grid, row)
-                for p, row in zip(probabilities, self.places, strict=True)
-            ]
-        )
+        rows = zip(probabilities, self.places, strict=True)
+        found = np.array([np.interp(p, self.grid, places) for p, places in rows])
         # The grid is too coarse for the whole sample's value, but not for the scatter around it.
         return found - found[0] + np.quantile(self.ordered, probabilities[0].round(12).clip(0, 1))
 

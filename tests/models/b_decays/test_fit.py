@@ -15,7 +15,6 @@ from pdfbayes.models.b_decays.model import b_decays_model
 from pdfbayes.models.b_decays.polynomials import (
     MEASUREMENTS,
     POLYNOMIALS,
-    polynomials_from,
     read_polynomials,
 )
 from pdfbayes.models.b_decays.predictions import Predictions
@@ -84,11 +83,12 @@ def test_the_weights_agree_between_seeds_and_with_nested_sampling():
     assert abs(nested - np.mean(weights)) < 0.03
 
 
-def test_a_misspelt_key_of_the_polynomials_is_refused():
+def test_a_misspelt_key_of_the_polynomials_is_refused(tmp_path):
     content = json.loads(POLYNOMIALS.read_text("utf-8"))
     content["observables"]["A"] = {"numerator": "a", "denominater": "b"}
+    (file := tmp_path / "polynomials.json").write_text(json.dumps(content))
     with pytest.raises(pb.InputError, match="Did you mean 'denominator'"):
-        polynomials_from(content, POLYNOMIALS)
+        read_polynomials(file)
 
 
 def test_own_measurements_and_polynomials(tmp_path):
