@@ -43,7 +43,7 @@ class Formula:
         except Exception as error:  # the user's own code
             traced = isinstance(error, jax.errors.JAXTypeError)
             advice = " Write it with jax.numpy, and jnp.where in place of 'if'." * traced
-            reason = f"{type(error).__name__}: {str(error).splitlines()[0]}"
+            reason = ": ".join([type(error).__name__, *str(error).splitlines()[:1]])
             title = getattr(self.function, "__name__", "The function")
             raise InputError(f"{title} fails: {reason.rstrip('.')}.{advice}") from error
         return result.shape
