@@ -8,7 +8,9 @@ from pdfbayes.errors import ModelError
 
 def _says(factor: str) -> tuple[bool, bool]:
     """Return whether a factor's name calls it prior, and whether likelihood."""
-    return bool(re.search("prior(?!it)", factor.lower())), "lik" in factor.lower()
+    return bool(re.search("prior(?!it)", factor.lower())), bool(
+        re.search("lik(?!ely)", factor.lower())
+    )
 
 
 def is_prior(factor: str) -> bool:
