@@ -1,7 +1,10 @@
 """Process-wide settings: double precision, the cores in use, and the caches on disk."""
 
+import ctypes
 import functools
+import gc
 import os
+import platform
 import sys
 import warnings
 from pathlib import Path
@@ -26,6 +29,13 @@ def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def release_memory() -> None:
+    """Collect garbage, and hand it back: glibc keeps what each of XLA's threads has freed."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from jax.custom_batching import sequential_vmap
 from jax.extend import core
 from jax.lax import linalg
 
+from pdfbayes import runtime
 from pdfbayes.types import PyTree
 
 _MARK = 7919  # a number of points by which to know their axis
@@ -68,6 +69,7 @@ def make_room_for(program: Hashable) -> None:
     if is_full and threading.current_thread() is threading.main_thread():
         _uses.clear()
         jax.clear_caches()
+        runtime.release_memory()
     _uses[key] += 1
 
 
