@@ -109,7 +109,7 @@ class Unbinned(Rebuilt):
         )
         return np.concatenate([np.ravel(each) for each in numbers]).tolist()
 
-    def fit(self, indices: np.ndarray, cargo: PyTree, device: jax.Device | None) -> Summaries:
+    def fit(self, indices: np.ndarray, given: PyTree, device: jax.Device | None) -> Summaries:
         """Simulate and fit."""
         p, truth = self.inputs.partitions, self.truths(indices)[1]
         signal, background = truth["signal"], truth["background"].reshape(len(indices), -1)
@@ -130,8 +130,8 @@ class Unbinned(Rebuilt):
         chunks = [self._described(exact, indices, truth["signal"])] if exact else []
         for sizes, events in by_size.items():
             rows, stacks = [*events], jax.tree.map(lambda *a: np.stack(a), *events.values())
-            cargo = {"events": stacks}, {name: values[rows] for name, values in truth.items()}
-            chunks.append(self._sampled(sizes).fit(indices[rows], cargo, device))
+            given = {"events": stacks}, {name: values[rows] for name, values in truth.items()}
+            chunks.append(self._sampled(sizes).fit(indices[rows], given, device))
         return gathered(chunks)
 
     def _described(self, exact: Exact, indices: np.ndarray, signal: np.ndarray) -> Summaries:

@@ -71,7 +71,7 @@ class ClosureTest(Rebuilt):
         value = self._problem.observables.data.value
         return [float(len(value)), value.sum(), value @ value]
 
-    def fit(self, indices: np.ndarray, cargo: object, device: object) -> Summaries:
+    def fit(self, indices: np.ndarray, given: object, device: object) -> Summaries:
         """Simulate and fit; a data set depends only on the seed and its index."""
         with TRACING:
             return gathered([self._one(index) for index in indices])
