@@ -4,9 +4,11 @@ The checksum covers every byte of the netCDF file and follows it, where HDF5 doe
 is checked before HDF5 meets any damage, and other programs still read the file.
 """
 
+import contextlib
 import hashlib
 import io
 import os
+import sys
 from collections.abc import Hashable, Mapping
 from numbers import Integral
 from pathlib import Path
@@ -30,7 +32,10 @@ def file_content(tree: xr.DataTree) -> bytes:
     """Return the bytes of a tree's file. HDF5 works in memory, as it crashes on a full disk."""
     flagged, stream = tree.copy(), io.BytesIO()
     flagged.attrs = {**tree.attrs, _FLAG: "SHA-256, in the last 64 bytes"}
-    flagged.to_netcdf(stream, engine="h5netcdf")
+    # Beside a Dask client, xarray would ask the cluster for a lock on the stream, and fail.
+    dask = sys.modules.get("dask")
+    with dask.config.set(scheduler="synchronous") if dask else contextlib.nullcontext():
+        flagged.to_netcdf(stream, engine="h5netcdf")
     stream.seek(0, io.SEEK_END)
     stream.write(_tail(stream.getvalue()))
     return stream.getvalue()

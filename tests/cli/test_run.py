@@ -137,9 +137,9 @@ def test_a_report_that_fails_loses_neither_this_fit_nor_the_earlier(finished, mo
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_terminated_run_caches_its_code_and_leaves_no_results():
     environment = os.environ | {"PDFBAYES_CACHE": "cache"}
-    line = [*COMMAND, "run", "herapdf", "--set", "sampling.ess=1e6"]
+    line = [*COMMAND, "run", "herapdf", "--set", "sampling.ess=1e5"]
     with subprocess.Popen(line, env=environment, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(Path().glob("cache/compiled/*advance*")):
+        while process.poll() is None and not list(Path().glob("cache/compiled/*transitions*")):
             time.sleep(0.1)
         process.send_signal(signal.SIGTERM)
         assert (process.communicate()[1], process.returncode) == ("Interrupted.\n", 130)

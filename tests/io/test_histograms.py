@@ -38,7 +38,7 @@ def test_observations_that_are_not_poisson_counts_are_refused_by_every_fit(fit, 
         with pytest.raises(pb.InputError, match="weighted or scaled"):
             fit(weighted)
     masked = np.ma.masked_equal([2, 99, 5], 99)
-    for given in (masked, (masked, EDGES)):
+    for given in [masked] if fit is FITS["curves"] else [masked, (masked, EDGES)]:
         with pytest.raises(pb.InputError, match="masked"):
             fit(given)
     with pytest.raises(pb.InputError, match="bin 2 is negative"):

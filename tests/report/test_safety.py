@@ -36,7 +36,7 @@ def test_names_stay_text_in_reports_figures_tables_and_netcdf(tmp_path):
 FIT = """
 import warnings
 import pdfbayes as pb, numpyro, numpyro.distributions as dist
-from pdfbayes.io.pdf.nnpdf import read_nnpdf
+from pdfbayes.models.pdf.data.nnpdf import read_nnpdf
 warnings.simplefilter("error")
 fit = pb.fit(lambda: numpyro.sample("x", dist.Normal()))
 print(fit.converged, float(fit.mean("x")), read_nnpdf("ATLAS_Z0_13TEV_TOT").measurements.value)

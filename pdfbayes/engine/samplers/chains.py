@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ from pdfbayes.engine.samplers.kernels import Info, Kernel
 from pdfbayes.engine.samplers.metric import Metric
 from pdfbayes.engine.samplers.warmup import State, Tuning, end_window, state_at
 from pdfbayes.runtime import core_count
+from pdfbayes.types import PyTree
 
 CHUNK = 25  # the most transitions in one call of the compiled code
 _WINDOWS = (15, 25, 40, 80)
@@ -65,7 +67,9 @@ def transitions(
     return jax.lax.fori_loop(*span, transition, Stretch(state, tuning, jnp.zeros((), int), *empty))
 
 
-_transitions = jax.jit(lambda *given: transitions(*given)[3:], static_argnums=(1, 2))
+@partial(jax.jit, static_argnums=(1, 2))
+def _transitions(*given: PyTree) -> PyTree:
+    return transitions(*given)[3:]
 
 
 def default_chains() -> int:
