@@ -66,7 +66,7 @@ def with_values(tree: xr.DataTree, values: Mapping[str, np.ndarray], labels: Lab
     """Return a copy of `tree` that also holds `values` and their diagnostics."""
     tree = tree.copy()
     found = {name: diagnose(draws) for name, draws in values.items()}
-    added = labels.dataset(values, SAMPLE_DIMS).drop_vars(SAMPLE_DIMS)
+    added = labels.dataset(values, SAMPLE_DIMS).drop_vars(SAMPLE_DIMS, errors="ignore")
     for name, group in {"posterior": added, "diagnostics": labels.diagnostics(found)}.items():
         merged = tree[name].to_dataset().assign(group)
         tree[name] = merged[[*merged.data_vars]]  # less the axes of what was replaced

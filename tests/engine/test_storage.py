@@ -12,8 +12,11 @@ from hypothesis import strategies as st
 
 import pdfbayes as pb
 from pdfbayes import plots
+from pdfbayes.engine.extension import extend
+from pdfbayes.engine.tree import Labels
 
 STORED = Path(__file__).parents[1] / "stored"
+SQUARED_PULLS = json.loads((STORED / "format_2" / "squared_pulls.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -115,6 +118,27 @@ def test_damage_to_a_study_is_found(tmp_path):
     (tmp_path / "study.json").write_text(text.replace('"size": 4', '"size": 3'))
     with pytest.raises(pb.InputError, match="checksum"):
         pb.merge(tmp_path, tmp_path / "again")
+
+
+@pytest.mark.filterwarnings("ignore::pdfbayes.ConvergenceWarning")  # they are kept far too short
+@pytest.mark.parametrize(("model", "expected"), SQUARED_PULLS.items())
+def test_every_model_of_format_2_is_rebuilt_and_gives_its_pulls(model, expected):
+    stored = pb.load(STORED / "format_2" / f"{model}.nc")
+    assert (stored.tree.attrs["format_version"], stored.tree.attrs["model"]) == (2, model)
+    assert np.sum(pb.pulls(stored)["pull"] ** 2) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_study_of_format_2_opens_and_its_chunks_still_merge(tmp_path):
+    stored = pb.load_toys(STORED / "format_2" / "toys")  # the same study as that of format 1
+    assert stored.mean("rate") == pytest.approx([0.5, 1, 1.5, 2], abs=0.15)
+    merged = pb.merge(STORED / "format_2" / "toys", tmp_path)
+    np.testing.assert_array_equal(merged.upper_limit("rate"), stored.upper_limit("rate"))
+
+
+def test_a_problem_beside_the_sampling_keeps_the_fit_and_marks_it(fit):
+    marked = extend(fit, {}, Labels(), ["The Bayes factor failed."])
+    assert marked.verdict.problems == ("The Bayes factor failed.",)
+    assert marked.tree["posterior"].equals(fit.tree["posterior"])
 
 
 def test_format_1_opens_and_gives_the_results_it_was_stored_with():

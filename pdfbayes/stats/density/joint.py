@@ -7,9 +7,9 @@ score, and the mixture describes how the scores depend on each other.
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numpy.typing import ArrayLike
 
 from pdfbayes.stats.density.marginal import PENALTY, Marginal, fit_marginal, normal
 from pdfbayes.stats.density.mixture import Mixture, fit_mixture
@@ -25,7 +25,9 @@ class Regression(NamedTuple):
     centre: Float[np.ndarray, "number"]
     slopes: Float[np.ndarray, "predicted predictor"]
 
-    def predict(self, x: Float[ArrayLike, "... number"]) -> Float[np.ndarray, "... number"]:
+    def predict(
+        self, x: Float[np.ndarray | jax.Array, "... number"]
+    ) -> Float[np.ndarray, "... number"]:
         """Return the prediction of each number from the others in `x`."""
         return (x - self.centre) @ self.slopes.T
 
