@@ -5,7 +5,7 @@ them, so that a thin ridge stays straight. Each residual is mapped through its m
 score, and the mixture describes how the scores depend on each other.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -17,6 +17,8 @@ from pdfbayes.stats.density.mixture import Mixture, fit_mixture
 Draws = Float[np.ndarray, "draw number"]
 Bounds = Float[np.ndarray, "number"]
 
+Numbers: TypeAlias = np.ndarray | jax.Array  # with shape (..., number)
+
 
 class Regression(NamedTuple):
     """Linear predictions of numbers from those before them in `order`; 0 where none is made."""
@@ -25,9 +27,7 @@ class Regression(NamedTuple):
     centre: Float[np.ndarray, "number"]
     slopes: Float[np.ndarray, "predicted predictor"]
 
-    def predict(
-        self, x: Float[np.ndarray | jax.Array, "... number"]
-    ) -> Float[np.ndarray, "... number"]:
+    def predict(self, x: Numbers) -> Numbers:
         """Return the prediction of each number from the others in `x`."""
         return (x - self.centre) @ self.slopes.T
 
