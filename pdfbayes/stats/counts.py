@@ -20,8 +20,9 @@ class Counts(Poisson):
 
     def log_prob(self, value: ArrayLike, intermediates: object = None) -> Array:
         """Return the log density: -∞ at a negative rate, and with a finite gradient at 0."""
-        inside = value * jnp.log(abs(self.rate) + _TINY) - self.rate
-        inside = jnp.where(self.rate < 0, -jnp.inf, inside)
+        # Choosing between whole terms, and not between rates, would double the cost.
+        expected = jnp.where(self.rate < 0, jnp.inf, self.rate)
+        inside = value * jnp.log(abs(self.rate) + _TINY) - expected
         return inside - jnp.where(jnp.asarray(value) >= 0, gammaln(value + 1.0), jnp.inf)
 
 

@@ -28,6 +28,7 @@ from numpyro.primitives import Messenger
 from pdfbayes.engine.target.boundaries import off_the_boundary
 from pdfbayes.engine.target.roles import is_prior
 from pdfbayes.errors import ModelError
+from pdfbayes.stats.counts import Counts
 from pdfbayes.types import Model
 
 Bound = Callable[[], object]  # a program with its data
@@ -92,8 +93,10 @@ def _log_densities(model: Bound, values: Values) -> tuple[Values, dict[str, Site
     # Without validation a Uniform is finite outside its bounds.
     with numpyro.validation_enabled():
         terms, trace = compute_log_probs(Edit(with_finite_gradient, model), (), {}, values)
-    defined = {name: is_defined(trace[name]["fn"]) for name in terms}
-    return {n: term + jnp.where(defined[n], 0.0, -jnp.inf) for n, term in terms.items()}, trace
+    for name in terms:
+        if not isinstance(trace[name]["fn"], Counts):  # which sees to that itself
+            terms[name] += jnp.where(is_defined(trace[name]["fn"]), 0.0, -jnp.inf)
+    return terms, trace
 
 
 def is_normalised(site: Site) -> bool:
